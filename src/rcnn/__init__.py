@@ -1,0 +1,1 @@
+"""R-CNN: selective search, CNN features, per-class SVMs and box regression."""
