@@ -1,0 +1,124 @@
+"""Why detections are false, and what is missed (after Hoiem et al., ECCV 2012)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from rcnn.boxes import areas
+from rcnn.evaluation.average_precision import Evaluation
+from rcnn.evaluation.tables import first_of_each, overlapping_pairs
+
+# A false positive gets the first of these that applies.
+ERROR_TYPES = ("localisation", "similar class", "other class", "background")
+LOCALISATION, SIMILAR, OTHER, BACKGROUND = range(4)
+# Below this IoU a detection has nothing to do with an object.
+MIN_OVERLAP = 0.1
+
+# VOC's groups, with COCO's spellings and its additions to them.
+SIMILAR_CLASSES = (
+    {"aeroplane", "airplane", "bicycle", "boat", "bus", "car", "motorbike", "motorcycle", "train", "truck"},
+    {"bear", "bird", "cat", "cow", "dog", "elephant", "giraffe", "horse", "person", "sheep", "zebra"},
+    {"bed", "bench", "chair", "couch", "dining table", "diningtable", "sofa"},
+    {"aeroplane", "airplane", "bird"},
+)
+
+
+@dataclass(frozen=True)
+class FalsePositive:
+    image: int  # index into the samples
+    label: str
+    box: np.ndarray
+    score: float
+    kind: str  # one of ERROR_TYPES
+    overlap: float  # IoU with the object that decided the kind; 0 for background
+    object_label: str | None
+    object_box: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Miss:
+    image: int
+    label: str
+    box: np.ndarray
+    share: float  # of the image's area
+
+
+def similarity(names: Sequence[str]) -> np.ndarray:
+    """(C, C) bool. Two classes are similar if they share a group above, or their last word ("reef shark")."""
+    words = [name.casefold().replace("_", " ").replace("-", " ").split() for name in names]
+    last = np.array(["".join(parts[-1:]) for parts in words])
+    member = np.array([[" ".join(parts) in group for group in SIMILAR_CLASSES] for parts in words])
+    return ((member @ member.T) | (last[:, None] == last)) & ~np.eye(len(names), dtype=bool)
+
+
+def count_errors(evaluation: Evaluation) -> dict[str, dict[str, int]]:
+    """Class -> error type -> count, among the N best detections of a class that has N objects.
+
+    Further down the ranking nearly everything is background, which costs no AP and would hide the rest.
+    """
+    tables, matches = evaluation.tables, evaluation.matches
+    top = np.zeros(len(matches.false), bool)
+    for rows, count in zip(tables.class_rows(), tables.object_counts(~tables.objects.difficult), strict=True):
+        top[rows] = np.cumsum(matches.true[rows] | matches.false[rows]) <= count
+    mistakes = np.flatnonzero(top & matches.false)
+    counts = np.zeros((len(tables.names), len(ERROR_TYPES)), int)
+    np.add.at(counts, (tables.found.label[mistakes], _diagnose(evaluation, mistakes)[0]), 1)
+    return {
+        name: dict(zip(ERROR_TYPES, row, strict=True))
+        for name, row in zip(tables.names, counts.tolist(), strict=True)
+        if name in evaluation.ap
+    }
+
+
+def worst_false_positives(evaluation: Evaluation, count: int) -> list[FalsePositive]:
+    """The false detections with the highest scores, best first."""
+    names, found, objects = evaluation.tables.names, evaluation.tables.found, evaluation.tables.objects
+    false = np.flatnonzero(evaluation.matches.false)
+    rows = false[np.argsort(-found.scores[false], kind="stable")[:count]]
+    return [
+        FalsePositive(
+            image=int(found.image[row]),
+            label=names[found.label[row]],
+            box=found.boxes[row],
+            score=float(found.scores[row]),
+            kind=ERROR_TYPES[kind],
+            overlap=float(overlap),
+            object_label=names[objects.label[culprit]] if culprit >= 0 else None,
+            object_box=objects.boxes[culprit] if culprit >= 0 else None,
+        )
+        for row, kind, culprit, overlap in zip(rows, *_diagnose(evaluation, rows), strict=True)
+    ]
+
+
+def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
+    """Objects that no detection found, whatever its score: each class's largest, then its second, and so on."""
+    tables, objects = evaluation.tables, evaluation.tables.objects
+    missed = ~objects.difficult
+    missed[evaluation.matches.target[evaluation.matches.true]] = False
+    share = areas(objects.boxes) / tables.image_areas[objects.image]
+    rows = np.flatnonzero(missed)[np.argsort(-share[missed], kind="stable")]
+    labels = objects.label[rows]
+    by_class = [rows[labels == label][:count] for label in labels[np.sort(first_of_each(labels))]]
+    in_turn = [row for turn in zip_longest(*by_class) for row in turn if row is not None]
+    return [
+        Miss(int(objects.image[row]), tables.names[objects.label[row]], objects.boxes[row], float(share[row]))
+        for row in in_turn[:count]
+    ]
+
+
+def _diagnose(evaluation: Evaluation, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For these false detections: the error type, the object that decided it (or -1), and the IoU with it."""
+    found, objects = evaluation.tables.found, evaluation.tables.objects
+    row, candidate, overlap = overlapping_pairs(
+        found.boxes[rows], found.image[rows], objects.boxes, objects.image, min(MIN_OVERLAP, evaluation.iou)
+    )
+    kind_of = np.where(similarity(evaluation.tables.names), SIMILAR, OTHER)
+    np.fill_diagonal(kind_of, LOCALISATION)
+    kind = kind_of[found.label[rows][row], objects.label[candidate]]
+    order = np.lexsort((-overlap, kind))
+    best = order[first_of_each(row[order])]
+    kinds, culprits, overlaps = np.full(len(rows), BACKGROUND), np.full(len(rows), -1), np.zeros(len(rows))
+    kinds[row[best]], culprits[row[best]], overlaps[row[best]] = kind[best], candidate[best], overlap[best]
+    return kinds, culprits, overlaps
