@@ -22,7 +22,7 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
     """
     tables = tabulate(samples, detections)
     found, objects = tables.found, tables.objects
-    crowd = np.concatenate([sample.crowd for sample in samples]).astype(bool)
+    crowd = np.concatenate([np.zeros(len(s.boxes), bool) if s.crowd is None else s.crowd for s in samples])
     rank = _rank_in_image_and_class(tables)
     row, candidate, overlap = overlapping_pairs(
         found.boxes, tables.cells(found), objects.boxes, tables.cells(objects), IOU_THRESHOLDS[0], crowd

@@ -1,0 +1,133 @@
+"""Detections written as COCO results, CSV or VOC results. `read_results` reads them back.
+
+`images` are a dataset's samples, or the names of loose photos; `detections[i]` belongs to `images[i]`.
+"""
+
+import csv
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from rcnn.boxes import Detections
+from rcnn.data.dataset import Sample
+from rcnn.data.layout import as_posix, stem
+from rcnn.errors import RcnnError
+
+Images = Sequence[Sample | str]
+
+# VOC counts pixels from 1 and includes both ends.
+VOC_OFFSET = np.array([1, 1, 0, 0])
+_UNSAFE_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|%]')
+
+
+def write_coco(
+    path: Path,
+    images: Images,
+    detections: Sequence[Detections],
+    classes: Sequence[str],
+    category_ids: Mapping[str, int] | None = None,
+) -> None:
+    """A COCO dataset's own ids are kept. Records also name their image and class, for when there are none.
+
+    Other classes are numbered in order from 1. Other images take the numbers that they are named by
+    (`000139.jpg`) if all of them are, and are otherwise numbered in order from 1.
+    """
+    ids = dict(category_ids or {})
+    for name in classes:
+        ids.setdefault(name, max(ids.values(), default=0) + 1)
+    with _writing(path) as file:
+        file.write("[")
+        separator = "\n"
+        for image, image_id, found in zip(images, _image_ids(images), detections, strict=True):
+            for label, score, (x1, y1, x2, y2) in _rows(found):
+                record = {
+                    "image_id": image_id,
+                    "category_id": ids[label],
+                    "bbox": [x1, y1, round(x2 - x1, 3), round(y2 - y1, 3)],
+                    "score": score,
+                    "file_name": _name(image),
+                    "category_name": label,
+                }
+                file.write(separator + json.dumps(record))
+                separator = ",\n"
+        file.write("\n]\n")
+
+
+def write_csv(path: Path, images: Images, detections: Sequence[Detections]) -> None:
+    """Names are quoted, and get an apostrophe in front where a spreadsheet would run them as a formula."""
+
+    def as_text(name: str) -> str:
+        return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+    with _writing(path) as file:
+        file.write("image,class,score,x1,y1,x2,y2\n")
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        for image, found in zip(images, detections, strict=True):
+            name = as_text(_name(image))
+            writer.writerows((name, as_text(label), score, *box) for label, score, box in _rows(found))
+
+
+def write_voc(
+    folder: Path,
+    images: Images,
+    detections: Sequence[Detections],
+    classes: Sequence[str],
+    split: str = "test",
+) -> None:
+    """One `comp4_det_SPLIT_CLASS.txt` a class, with characters that a file name cannot hold percent-encoded."""
+    prefix = "comp4_det_" + re.sub(r"[\W_]", "-", split)
+    names = [" ".join(_name(image).split()) for image in images]
+    folded = [name.casefold() for name in classes]
+    for label in classes:
+        safe = _UNSAFE_IN_A_FILE_NAME.sub(lambda match: _percent_encoded(match[0]), label)
+        if folded.count(label.casefold()) > 1:  # Cat and cat would be one file on Windows and macOS
+            safe = _percent_encoded(label)
+        with _writing(folder / f"{prefix}_{safe}.txt") as file:
+            for name, found in zip(names, detections, strict=True):
+                if (chosen := found.labels == label).any():
+                    for _, score, box in _rows(found[chosen], VOC_OFFSET):
+                        print(name, score, *box, file=file)
+
+
+def number_in(name: str) -> int | None:
+    """The image id that tools derive from a name such as `000139` or `2008_000001`."""
+    return int(name) if re.fullmatch(r"[0-9]{1,18}(_[0-9]{1,18})?", name) else None
+
+
+def _image_ids(images: Images) -> Sequence[int | str | None]:
+    own = [image.image_id if isinstance(image, Sample) else None for image in images]
+    named = [number_in(stem(as_posix(_name(image)))) for image in images]
+    for ids in (own, named):
+        if len(set(ids) - {None}) == len(images):
+            return ids
+    return range(1, len(images) + 1)
+
+
+def _name(image: Sample | str) -> str:
+    return image.id if isinstance(image, Sample) else image
+
+
+def _rows(found: Detections, offset: np.ndarray | int = 0) -> Iterator[tuple[str, float, list[float]]]:
+    # Scores keep every digit of their own type and gain none: rounding would tie them and change AP.
+    scores = map(float, found.scores.astype(str))
+    boxes = (found.boxes.astype(np.float64) + offset).round(3)
+    return zip(found.labels.tolist(), scores, boxes.tolist(), strict=True)
+
+
+def _percent_encoded(text: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in text.encode())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[TextIO]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
+    except OSError as error:
+        raise RcnnError(f"Cannot write {path}: {error.strerror}") from None
