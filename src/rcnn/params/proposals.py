@@ -27,15 +27,17 @@ class Mode:
     k: tuple[int, ...]
     mixes: tuple[str, ...]
     size: int = 500
-    min_box: int = 16
-    distinct_iou: float = 1.0
+    min_box: int = 20
+    ranking: str = "position"
 
 
 MODES = {
     "single": Mode(("hsv",), (100,), ("CTSF",)),
     "fast": Mode(("hsv", "lab"), (50, 100), ("CTSF", "TSF")),
     "quality": Mode(("hsv", "lab", "rgi", "h", "i"), (50, 100, 150, 300), ("CTSF", "TSF", "F", "S")),
-    "turbo": Mode(("hsv", "lab", "rgi"), (30,), ("CTSF", "TSF", "F"), size=320, min_box=6, distinct_iou=0.85),
+    "turbo": Mode(
+        ("hsv", "lab", "rgi"), (20, 60), ("CTSF", "TSF", "F", "S"), size=256, min_box=5, ranking="objectness"
+    ),
 }
 
 
@@ -79,7 +81,7 @@ class ProposalParams(Block):
     mixes: OneOrMore[Mix] | None = None
     size: Annotated[int, Field(ge=16, le=8192)] | None = None  # longer side to which larger images shrink
     min_box: PositiveInt | None = None  # shorter side of the smallest box, at the working size
-    distinct_iou: Annotated[float, Field(gt=0, le=1)] | None = None  # above it, a box repeats an earlier one
+    ranking: Literal["position", "objectness"] | None = None
     # Cuts that later stages apply to the ranking; the search itself does not read them.
     max_boxes: PositiveInt = 2000
     max_train_boxes: PositiveInt | None = None

@@ -33,7 +33,7 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        if compiled.signatures:
+        if compiled.overloads:
             return compiled(*arguments)
         from filelock import FileLock
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rcnn.boxes import areas
 from rcnn.params.proposals import Weights
 from rcnn.proposals.compiled import helper, kernel
 from rcnn.proposals.descriptors import Segments
@@ -18,11 +19,12 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Regions 0 to N - 1 are the segments, and merge `i` makes region `N + i`. The last is the whole image."""
+    """Regions 0 to N - 1 are the segments, merge `i` makes region `N + i`, and the last is the image."""
 
     labels: np.ndarray  # (H, W) the segment of each pixel
     merges: np.ndarray  # (N - 1, 2) the two regions that each merge joins
     boxes: np.ndarray  # (2 N - 1, 4) each region's box
+    coverage: np.ndarray  # (2 N - 1,) the share of its box that each region fills
 
     def mask(self, region: int) -> np.ndarray:
         """(H, W) bool: the pixels of a region."""
@@ -61,6 +63,7 @@ def group(segments: Segments, weights: Weights) -> Hierarchy:
     )
     merges = np.empty((count - 1, 2), np.int32)
     boxes = np.concatenate([segments.boxes, np.empty((count - 1, 4), np.int32)])
+    sizes = np.concatenate([segments.sizes, np.empty(count - 1, np.int32)])
     _merge_all(
         regions,
         tuple(map(float, weights)),
@@ -71,8 +74,9 @@ def group(segments: Segments, weights: Weights) -> Hierarchy:
         np.empty(2 * pairs, np.int64),
         merges,
         boxes[count:],
+        sizes[count:],
     )
-    return Hierarchy(segments.labels, merges, boxes)
+    return Hierarchy(segments.labels, merges, boxes, sizes / areas(boxes))
 
 
 @helper
@@ -128,7 +132,7 @@ SIMILARITY_SCALE = 2.0**32
 
 @helper
 def _enter(tournament: np.ndarray, pair: int, entry: int) -> None:
-    """Set a pair's entry. Node `n` holds the larger of nodes `2 n` and `2 n + 1`, so node 1 holds the best."""
+    """Set a pair's entry. Node `n` holds the larger of nodes `2 n` and `2 n + 1`, so node 1 has the best."""
     node = np.uint64(len(tournament) // 2 + pair)
     tournament[node] = entry
     while node > np.uint64(1):
@@ -153,6 +157,7 @@ def _merge_all(
     tournament: np.ndarray,
     merges: np.ndarray,
     merged_boxes: np.ndarray,
+    merged_sizes: np.ndarray,
 ) -> None:
     """Pair `p` joins rows `ends[2 p]` and `ends[2 p + 1]`. Each row has a linked list of its ends."""
     first_end, region_in_row, last_met = state[0], state[1], state[2]
@@ -173,6 +178,7 @@ def _merge_all(
         merges[step, 0], merges[step, 1] = region_in_row[kept], region_in_row[absorbed]
         region_in_row[kept] = count + step
         _absorb(regions, kept, absorbed)
+        merged_sizes[step] = regions.sizes[kept]
         for side in range(4):
             merged_boxes[step, side] = regions.boxes[kept, side]
 

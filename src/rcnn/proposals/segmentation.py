@@ -108,6 +108,19 @@ def _find(parent: np.ndarray, pixel: int) -> int:
 
 
 @helper
+def _climb(parent: np.ndarray, pixel: int) -> int:
+    """An ancestor that is usually the root, found without a branch."""
+    parent[pixel] = ancestor = parent[parent[parent[pixel]]]
+    return ancestor
+
+
+@helper
+def _needs_joining(size: np.ndarray, min_size: int, first: int, second: int) -> bool:
+    """Exact for roots. Other nodes keep an old, smaller size, so for them it errs only toward true."""
+    return (first != second) & (min(size[first], size[second]) < min_size)
+
+
+@helper
 def _union(parent: np.ndarray, size: np.ndarray, first: int, second: int) -> int:
     """Hang the smaller of two roots under the larger, and return the larger."""
     larger = first if size[first] >= size[second] else second
@@ -145,8 +158,7 @@ def _join_similar(
             for index in range(len(batch)):
                 start = np.uint32(batch[index] >> 2)
                 end = np.uint32(start + offsets[np.uint32(batch[index] & 3)])
-                first, second = parent[parent[start]], parent[parent[end]]
-                parent[start], parent[end] = first, second
+                first, second = _climb(parent, start), _climb(parent, end)
                 crossing[count, 0], crossing[count, 1] = first, second
                 count = np.uint32(count + (first != second))
             for index in range(count):
@@ -158,17 +170,24 @@ def _join_similar(
                     limit[root] = np.float32(weight) + k / np.float32(size[root])
                 else:
                     pairs[refused, 0], pairs[refused, 1] = first, second
-                    refused += min(size[first], size[second]) < min_size
+                    refused += _needs_joining(size, min_size, first, second)
     return refused
 
 
 @kernel
 def _join_small(pairs: np.ndarray, min_size: int, parent: np.ndarray, size: np.ndarray) -> None:
     """Join each segment under `min_size` to a neighbour, lightest edge first."""
-    for index in range(len(pairs)):
-        first, second = _find(parent, pairs[index, 0]), _find(parent, pairs[index, 1])
-        if first != second and min(size[first], size[second]) < min_size:
-            _union(parent, size, first, second)
+    for done in range(0, len(pairs), BATCH):
+        batch = pairs[done : done + BATCH]
+        count = np.uint32(0)
+        for index in range(len(batch)):
+            first, second = _climb(parent, batch[index, 0]), _climb(parent, batch[index, 1])
+            batch[count, 0], batch[count, 1] = first, second
+            count = np.uint32(count + _needs_joining(size, min_size, first, second))
+        for index in range(count):
+            first, second = _find(parent, batch[index, 0]), _find(parent, batch[index, 1])
+            if _needs_joining(size, min_size, first, second):
+                _union(parent, size, first, second)
 
 
 @kernel
