@@ -1,6 +1,6 @@
 """A labelled dataset in memory, whatever format it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,13 @@ class Sample:
     boxes: np.ndarray  # (N, 4) float32
     labels: np.ndarray  # (N,) class names
     difficult: np.ndarray  # (N,) bool: neither missed nor found in evaluation, and no example in training
+    # (N,) bool: COCO's crowd regions, which are also difficult. Left out, no object is one.
+    crowd: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    image_id: int | str | None = None  # what a COCO results file calls this image
+
+    def __post_init__(self) -> None:
+        if len(self.crowd) == 0:
+            object.__setattr__(self, "crowd", np.zeros(len(self.boxes), bool))
 
 
 @dataclass(frozen=True)
@@ -26,3 +33,10 @@ class Dataset:
     classes: tuple[str, ...]
     splits: dict[str, tuple[Sample, ...]]
     notes: tuple[str, ...] = ()  # what was left out or decided, for the user to read
+    category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own ids, unused categories included
+
+    @property
+    def samples(self) -> tuple[Sample, ...]:
+        """Every image once, sorted by id, though splits such as `train` and `trainval` overlap."""
+        by_id = {sample.id: sample for split in self.splits.values() for sample in split}
+        return tuple(by_id[key] for key in sorted(by_id))

@@ -1,0 +1,134 @@
+"""COCO: one JSON file a split, with images, categories and annotations that refer to each other by id."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rcnn.data.entries import MAX_COCO_BYTES, Entry, Object, Reading, flag, number, stated_size
+from rcnn.data.files import is_image, suffix
+from rcnn.data.layout import Finder, as_posix, folder, folder_split, only, split_in, stem
+
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
+_SECTIONS = ("images", "annotations", "categories")
+
+Id = int | str
+
+
+def read_coco(root: Path, files: list[str]) -> Reading:
+    reading = Reading(root, "COCO")
+    names = [name for name in files if suffix(name) == ".json"]
+    if any(stem(name).startswith("instances_") for name in names):
+        names = [name for name in names if not stem(name).startswith(_OTHER_TASKS)]
+    finder = Finder(filter(is_image, files))
+    for name in names:
+        document = reading.parse(name, _parse_json, MAX_COCO_BYTES)
+        if not isinstance(document, dict) or "images" not in document:
+            continue
+        if missing := [key for key in _SECTIONS if not isinstance(document.get(key), list)]:
+            reading.problems.append(f'{name}: has no "{missing[0]}" list')
+            continue
+        split = split_in(stem(name), anywhere=True) or folder_split(name)
+        entries = _read_images(reading, name, document, finder, split)
+        _read_annotations(reading, name, document, entries)
+        for entry in entries.values():
+            if split or stem(name).startswith("instances_"):  # CVAT's subsets have any name
+                entry.splits.add(split or stem(name).removeprefix("instances_"))
+            reading.entries.append(entry)
+    return reading
+
+
+def _parse_json(content: bytes) -> Any:
+    try:
+        return json.loads(content, object_hook=_without_outline)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
+def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
+    """Outlines are most of a large file's memory, and only needed where there is no box."""
+    if record.get("bbox"):
+        record.pop("segmentation", None)
+    return record
+
+
+def _id(value: object) -> Id:
+    """7, 7.0 and "7" are the same id."""
+    text = str(value).strip()
+    digits = text.removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 100 else text
+
+
+def _records(
+    reading: Reading, name: str, document: dict[str, Any], section: str, label: str
+) -> Iterator[tuple[Id, str, dict[str, Any]]]:
+    """The id, the `label` field and the whole record of each image or category."""
+    seen = set()
+    for position, record in enumerate(document[section]):
+        if not isinstance(record, dict) or record.get("id") is None or record.get(label) in (None, ""):
+            reading.problems.append(f'{name}, {section}[{position}]: needs an "id" and a "{label}"')
+        elif (key := _id(record["id"])) in seen:
+            reading.problems.append(f"{name}, {section}[{position}]: the id {key} is used twice")
+        else:
+            seen.add(key)
+            yield key, str(record[label]).strip(), record
+
+
+def _read_images(
+    reading: Reading, name: str, document: dict[str, Any], finder: Finder, split: str | None
+) -> dict[Id, Entry]:
+    entries = {}
+    for key, file_name, record in _records(reading, name, document, "images", "file_name"):
+        written = as_posix(file_name)
+        entries[key] = Entry(
+            name,
+            f"{folder(name)}/{written}".lstrip("/"),
+            "pixels",
+            image=only(reading, finder.closest(written, name, split), f"{name}, {file_name}"),
+            size=stated_size(record.get("width"), record.get("height")),
+            image_id=key,
+        )
+    return entries
+
+
+def _read_annotations(
+    reading: Reading, name: str, document: dict[str, Any], entries: dict[Id, Entry]
+) -> None:
+    categories = {key: label for key, label, _ in _records(reading, name, document, "categories", "name")}
+    for position, record in enumerate(document["annotations"]):
+        where = f"annotations[{position}]"
+        try:
+            if not isinstance(record, dict):
+                raise ValueError("should be an object with image_id, category_id and bbox")
+            image, category = _id(record.get("image_id")), _id(record.get("category_id"))
+            if category not in categories:
+                raise ValueError(f"its category_id, {category}, is not among the categories")
+            corners, crowd = _corners(record), flag(record.get("iscrowd"), "iscrowd")
+            difficult = crowd or flag(record.get("ignore"), "ignore")
+        except ValueError as error:
+            reading.problems.append(f"{name}, {where}: {error}")
+            continue
+        if image in entries:
+            entries[image].objects.append(Object(categories[category], corners, where, difficult, crowd))
+        else:
+            reading.note("Objects whose image_id is not among the images, left out", f"{name} {where}")
+    # Roboflow's parent category comes first and may share its name with a real one, so the last id wins.
+    ids = {label: key for key, label in categories.items() if isinstance(key, int)}
+    if any(reading.category_ids.get(label, key) != key for label, key in ids.items()):
+        reading.note(
+            "Files that number their categories differently; COCO results follow the first file", name
+        )
+    reading.category_ids = ids | reading.category_ids
+    reading.declared_classes += categories.values()
+
+
+def _corners(record: dict[str, Any]) -> tuple[float, ...]:
+    box, outlines = record.get("bbox"), record.get("segmentation")
+    if not box and isinstance(outlines, list) and outlines and all(isinstance(o, list) for o in outlines):
+        values = [number(value, "a segmentation value") for outline in outlines for value in outline]
+        if len(values) >= 6:
+            return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    if not isinstance(box, list) or len(box) != 4:
+        raise ValueError(f"bbox should be [x, y, width, height], not {str(box)[:60]}")
+    x, y, width, height = (number(value, "a bbox value") for value in box)
+    return x, y, x + width, y + height

@@ -1,0 +1,129 @@
+"""What the format readers hand over: annotations as written, and what was wrong with the files."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from rcnn.errors import RcnnError
+
+MAX_LABEL_BYTES = 20 * 10**6  # a file about one image, or a list of names
+MAX_COCO_BYTES = 10**9  # COCO's own train2017 has 470 MB
+MAX_OBJECTS = 10_000  # in one image
+_NAMES_IN_A_NOTE = 10
+_PROBLEMS_IN_AN_ERROR = 200
+
+Parsed = TypeVar("Parsed")
+
+
+class Object(NamedTuple):
+    name: str
+    corners: tuple[float, ...]  # left, top, right, bottom in the entry's units
+    where: str  # how to find it in its file, such as "line 3"
+    difficult: bool = False
+    crowd: bool = False
+
+
+@dataclass
+class Entry:
+    """One image's annotation, before it is checked against the image. Paths are relative to the dataset."""
+
+    source: str  # the annotation file
+    name: str  # the path that stands for the image while the image itself is missing
+    units: Literal["voc", "pixels", "fractions"]
+    image: str | None = None
+    size: tuple[float, float] | None = None  # width and height, where the annotation gives them
+    objects: list[Object] = field(default_factory=list)
+    splits: set[str] = field(default_factory=set)
+    image_id: int | str | None = None
+
+
+@dataclass
+class Reading:
+    """A folder as one format sees it. Problems are collected, so that the user gets them all at once."""
+
+    root: Path
+    format: str
+    entries: list[Entry] = field(default_factory=list)
+    declared_classes: list[str] = field(default_factory=list)
+    category_ids: dict[str, int] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def note(self, topic: str, name: str) -> None:
+        self.remarks[topic].append(name)
+
+    def notes(self) -> tuple[str, ...]:
+        return tuple(counted(topic, names) for topic, names in self.remarks.items())
+
+    def parse(
+        self, name: str, parser: Callable[[bytes], Parsed], limit: int = MAX_LABEL_BYTES
+    ) -> Parsed | None:
+        """The parsed file, or None and a recorded problem. `parser` raises ValueError for bad content."""
+        path = self.root / name
+        try:
+            if path.stat().st_size > limit:
+                raise ValueError(f"over the limit of {limit // 10**6:,} MB for such a file")
+            return parser(path.read_bytes())
+        except UnicodeDecodeError:
+            self.problems.append(f"{name}: not UTF-8 text; save it as UTF-8")
+        except RecursionError:
+            self.problems.append(f"{name}: nested too deeply to be an annotation")
+        except (OSError, ValueError) as error:
+            self.problems.append(f"{name}: {getattr(error, 'strerror', None) or error}")
+        return None
+
+    def lines(self, name: str) -> list[str]:
+        """A text file's lines, stripped. Blank ones stay, so that line numbers hold."""
+        return [line.strip() for line in self.parse(name, _split_lines) or []]
+
+    def raise_problems(self) -> None:
+        if problems := list(dict.fromkeys(self.problems)):
+            count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+            if len(problems) > _PROBLEMS_IN_AN_ERROR:
+                problems[_PROBLEMS_IN_AN_ERROR:] = [f"and {len(problems) - _PROBLEMS_IN_AN_ERROR:,} more"]
+            raise RcnnError("\n  ".join([f"The {self.format} dataset {self.root} has {count}:", *problems]))
+
+
+def counted(topic: str, names: Sequence[str]) -> str:
+    """`topic (12): first, second, ... and 2 more`."""
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - _NAMES_IN_A_NOTE
+    more = f" and {rest:,} more" if rest > 0 else ""
+    return f"{topic} ({len(names):,}): {', '.join(distinct[:_NAMES_IN_A_NOTE])}{more}"
+
+
+def number(value: object, what: str) -> float:
+    """`value` as a float, or a ValueError that says which value it was."""
+    if value is None or value == "":
+        raise ValueError(f"{what} is missing")
+    try:
+        return float(str(value))
+    except ValueError:
+        raise ValueError(f"{what} should be a number such as 0.5, not {str(value)[:40]!r}") from None
+
+
+def flag(value: object, what: str) -> bool:
+    """A yes-or-no field, in the ways that tools spell it. Absent means no."""
+    text = str(value).strip().lower()
+    if text in ("1", "1.0", "true", "yes"):
+        return True
+    if text in ("0", "0.0", "false", "no", "", "none", "unspecified"):
+        return False
+    raise ValueError(f"{what} should be 0 or 1, not {text[:40]!r}")
+
+
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """The size that an annotation gives, unless it is absent, zero or nonsense."""
+    try:
+        size = number(width, "width"), number(height, "height")
+    except ValueError:
+        return None
+    return size if all(1 <= side < 2**31 for side in size) else None
+
+
+def _split_lines(content: bytes) -> list[str]:
+    if b"\0" in content:
+        raise ValueError("not UTF-8 text; save it as UTF-8")
+    return content.decode("utf-8-sig").splitlines()

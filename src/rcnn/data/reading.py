@@ -1,0 +1,112 @@
+"""A folder from a labelling tool, read into a `Dataset` whatever its format."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from rcnn.data.coco import read_coco
+from rcnn.data.dataset import Dataset, Sample
+from rcnn.data.entries import Entry, Reading
+from rcnn.data.files import dataset_files, is_image
+from rcnn.data.layout import folder_split, place, stem
+from rcnn.data.samples import build_sample, class_name
+from rcnn.data.voc import read_voc
+from rcnn.data.yolo import read_yolo
+from rcnn.errors import RcnnError
+
+WHOLE = "all"  # the one split of a dataset that names none
+UNLISTED = "unlisted"  # the images that a dataset's splits leave over
+
+
+def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool = False) -> Dataset:
+    """Read a VOC, COCO or YOLO folder, or raise one RcnnError that lists all its problems.
+
+    Without `need_images`, an annotation that states its image's size is enough. Only the images' headers
+    are read, unless `decode` asks to find truncated files too.
+    """
+    root = Path(folder).absolute()
+    files = dataset_files(root)
+    images = [name for name in files if is_image(name)]
+    reading = _recognise(root, files, len(images))
+    _assign_splits(reading)
+
+    splits: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for entry, sample_id in zip(reading.entries, _ids(reading.entries), strict=True):
+        if entry.image is None and (need_images or entry.size is None):
+            reading.note("Annotations whose image is missing, left out", entry.name)
+        elif sample := build_sample(reading, entry, sample_id, decode=decode):
+            for split in sorted(entry.splits):
+                if splits[split].setdefault(sample_id, sample) is not sample:
+                    reading.problems.append(
+                        f"{entry.source}: describes {entry.image or entry.name} a second time"
+                    )
+    reading.raise_problems()
+    if not splits:
+        sizes = "" if need_images else ", and they do not state the images' sizes"
+        example = f", such as {reading.entries[0].name}" if reading.entries else ""
+        raise RcnnError(f"None of the {reading.format} annotations in {root} has its image{example}{sizes}")
+
+    used = {entry.image for entry in reading.entries}
+    for image in (image for image in images if image not in used):
+        reading.note("Images without an annotation, left out", image)
+    classes = {
+        name for split in splits.values() for sample in split.values() for name in sample.labels.tolist()
+    }
+    for name in sorted(set(map(class_name, reading.declared_classes)) - classes):
+        reading.note("Classes without any object, left out", name)
+    return Dataset(
+        root=root,
+        format=reading.format.lower(),
+        classes=tuple(sorted(classes)),
+        splits={name: tuple(splits[name][key] for key in sorted(splits[name])) for name in sorted(splits)},
+        notes=reading.notes(),
+        category_ids={class_name(name): key for name, key in reading.category_ids.items()},
+    )
+
+
+def _recognise(root: Path, files: list[str], images: int) -> Reading:
+    """The first format that covers most of the images, so that a stray file does not decide."""
+    partial = []
+    for reader in (read_voc, read_coco, read_yolo):
+        reading = reader(root, files)
+        if _annotated(reading) > images / 2:
+            return reading
+        if reading.entries or reading.problems:
+            partial.append(reading)
+    if not partial:
+        raise RcnnError(
+            f"Found {images:,} images and no annotations in {root}. A dataset has PASCAL VOC .xml files, "
+            "COCO .json files or YOLO .txt files; export it in one of these formats, and unpack the archive."
+        )
+    return max(partial, key=_annotated)
+
+
+def _annotated(reading: Reading) -> int:
+    return sum(entry.source != entry.image for entry in reading.entries)
+
+
+def _assign_splits(reading: Reading) -> None:
+    """Where no list or file name has put an image in a split, its folder may."""
+    listed = {split for entry in reading.entries for split in entry.splits}
+    for entry in reading.entries:
+        split = folder_split(entry.image or entry.name) or folder_split(entry.source)
+        if not entry.splits and split and split not in listed:
+            entry.splits.add(split)
+    rest = [entry for entry in reading.entries if not entry.splits]
+    placed = {entry.image or entry.name for entry in reading.entries if entry.splits}
+    for entry in rest:
+        entry.splits.add(UNLISTED if placed else WHOLE)
+        if placed and (entry.image or entry.name) not in placed:
+            reading.note(f"Images in no split, kept as {UNLISTED!r}", entry.image or entry.name)
+
+
+def _ids(entries: list[Entry]) -> list[str]:
+    """Each image's shortest unique name: its stem, then with folders, then its whole path."""
+
+    def choices(entry: Entry) -> tuple[str, ...]:
+        path = entry.image or entry.name
+        name = stem(entry.name if entry.units == "voc" else path)
+        return name, "/".join([*place(path), name]), path
+
+    names = [choices(entry) for entry in entries]
+    uses = Counter(name for options in set(names) for name in set(options))
+    return [next((name for name in options if uses[name] == 1), options[-1]) for options in names]

@@ -1,0 +1,210 @@
+"""YOLO: one text file an image, with a class number and a box or polygon on each row, as fractions."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from rcnn.data.entries import Entry, Object, Reading, number
+from rcnn.data.files import IMAGE_FOLDERS, is_image, suffix
+from rcnn.data.layout import (
+    LABEL_FOLDERS,
+    Finder,
+    as_posix,
+    folder,
+    listed_files,
+    pair_with_images,
+    split_in,
+    split_name,
+    stem,
+)
+
+_MAX_YAML_BYTES = 10**6
+_MAX_FRACTION = 2  # a box may stick out of the image, but beyond this the numbers are pixels
+_CLASS_FILES = ("classes", "predefined_classes", "labels", "labelmap", "names")
+
+
+def read_yolo(root: Path, files: list[str]) -> Reading:
+    reading = Reading(root, "YOLO")
+    images = [name for name in files if is_image(name)]
+    reading.entries = [Entry(name, name, "fractions") for name in _label_files(files, images)]
+    if not reading.entries:
+        return reading
+    pair_with_images(reading, images, {})
+    config_file, config = _read_config(reading, files)
+    classes = _configured_classes(reading, config_file, config) or _listed_classes(reading, files)
+    reading.declared_classes = list(classes.values())
+    if reading.problems and not classes:
+        return reading
+    if not classes:
+        reading.note("No data.yaml, classes.txt or obj.names, so numbers name the classes in", root.name)
+    for entry in reading.entries:
+        _read_rows(reading, entry, classes, has_keypoints="kpt_shape" in config)
+    _add_images(reading, images, _split_members(reading, files, images, config_file, config))
+    return reading
+
+
+def _is_class_file(name: str) -> bool:
+    return suffix(name) in (".names", ".labels") or (
+        suffix(name) == ".txt" and stem(name).lower() in _CLASS_FILES
+    )
+
+
+def _label_files(files: list[str], images: list[str]) -> list[str]:
+    """Text files that are named like an image, lie beside such a file, or are in a `labels` folder."""
+    texts = [name for name in files if suffix(name) == ".txt" and not _is_class_file(name)]
+    finder = Finder(images)
+    matched = {name for name in texts if finder.closest(name, name)}
+    folders = set(map(folder, matched))
+    return [
+        name
+        for name in texts
+        if name in matched
+        or (
+            (folder(name) in folders or not LABEL_FOLDERS.isdisjoint(folder(name).lower().split("/")))
+            and not stem(name).lower().startswith(("readme", "license", "requirements"))
+            and not _is_split_list(name)
+        )
+    ]
+
+
+def _is_split_list(name: str) -> bool:
+    return suffix(name) == ".txt" and split_name(stem(name)) in ("train", "val", "trainval", "test")
+
+
+def _parse_yaml(content: bytes) -> Any:
+    try:
+        # The base loader keeps every value as text, so classes called `no` or `007` stay as typed.
+        return YAML(typ="base").load(content)
+    except YAMLError as error:
+        raise ValueError(f"not valid YAML in UTF-8: {' '.join(str(error).split())}") from None
+
+
+def _read_config(reading: Reading, files: list[str]) -> tuple[str, dict[str, Any]]:
+    names = [name for name in files if suffix(name) in (".yaml", ".yml")]
+    for name in sorted(names, key=lambda name: (name.count("/"), not stem(name).startswith("data."))):
+        config = reading.parse(name, _parse_yaml, _MAX_YAML_BYTES)
+        if isinstance(config, dict) and "names" in config:
+            return name, config
+    return "", {}
+
+
+def _configured_classes(reading: Reading, config_file: str, config: dict[str, Any]) -> dict[int, str]:
+    names = config.get("names", [])
+    if isinstance(names, list):
+        names = {str(index): name for index, name in enumerate(names)}
+    if isinstance(names, dict) and all(str(key).isdecimal() and isinstance(names[key], str) for key in names):
+        return {int(key): name for key, name in names.items()}
+    reading.problems.append(
+        f"{config_file}: names should be a list of classes, or a map from numbers to them"
+    )
+    return {}
+
+
+def _listed_classes(reading: Reading, files: list[str]) -> dict[int, str]:
+    names = [name for name in files if _is_class_file(name)]
+    names = [name for name in names if stem(name).lower() == "classes"] or names
+    lists = {name: dict(enumerate(filter(None, reading.lines(name)))) for name in names}
+    # LabelImg writes one list a folder, and each grows as classes are added.
+    longest = max(lists, key=lambda name: len(lists[name]), default="")
+    for name, classes in lists.items():
+        if not classes.items() <= lists[longest].items():
+            reading.problems.append(f"{name}: lists other classes than {longest}; keep the right one")
+    return lists.get(longest, {})
+
+
+def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], *, has_keypoints: bool) -> None:
+    for line_number, line in enumerate(reading.lines(entry.source), 1):
+        if not (fields := line.partition("#")[0].split()):
+            continue
+        try:
+            values = [number(field, "each value") for field in fields]
+            corners = _corners(values[1:5] if has_keypoints else values[1:])
+            entry.objects.append(Object(_class_name(values[0], classes), corners, f"line {line_number}"))
+        except ValueError as error:
+            reading.problems.append(f"{entry.source}, line {line_number}: {error}")
+
+
+def _class_name(index: float, classes: dict[int, str]) -> str:
+    if not index.is_integer() or index < 0:
+        raise ValueError(f"the class should be a whole number from 0, not {index:g}")
+    if classes and index not in classes:
+        raise ValueError(f"class {index:g} has no name; the names go from {min(classes)} to {max(classes)}")
+    return classes.get(int(index), str(int(index)))
+
+
+def _corners(values: list[float]) -> tuple[float, ...]:
+    if len(values) == 5:  # then a confidence or a track's number follows the box
+        values = values[:4]
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(
+            f"should hold a class and then x y width height or a polygon, not {len(values) + 1} values"
+        )
+    for value in values:
+        if not math.isfinite(value) or abs(value) > _MAX_FRACTION:
+            raise ValueError(f"coordinates should be fractions of the image from 0 to 1, not {value:g}")
+    if len(values) > 4:
+        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    x, y, width, height = values
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def _split_members(
+    reading: Reading, files: list[str], images: list[str], config_file: str, config: dict[str, Any]
+) -> dict[str, list[str]]:
+    """The images of each split, from data.yaml or else from Darknet's train.txt and valid.txt."""
+    sources: list[tuple[str, str]] = []
+    for key, value in config.items():
+        if (split := split_name(str(key))) in ("train", "val", "test"):
+            for written in value if isinstance(value, list) else [value]:
+                if not isinstance(written, str) or written in ("", "null", "~"):
+                    continue
+                if found := _locate(as_posix(written), config_file, files):
+                    sources.append((split, found))
+                else:
+                    reading.note(f"Paths in {config_file} that match nothing, ignored", written)
+    labels = {entry.source for entry in reading.entries}
+    lists = [name for name in files if _is_split_list(name) and name not in labels]
+    sources = sources or [(split_name(stem(name)), name) for name in lists]
+    finder = Finder(images)
+    members: dict[str, list[str]] = {}
+    for split, source in sources:
+        members.setdefault(split, []).extend(
+            listed_files(reading, finder, source, split, reading.lines(source))
+            if suffix(source) == ".txt"
+            else [image for image in images if image.startswith(source)]
+        )
+    return members
+
+
+def _locate(written: str, config_file: str, files: list[str]) -> str | None:
+    """The list, or the folder with a final slash, that the end of a path from another machine names."""
+    parts = [part for part in written.split("/") if part.strip(".")]
+    for start in range(len(parts)):
+        tail = "/".join(parts[start:]) + ("" if suffix(written) == ".txt" else "/")
+        for path in (f"{folder(config_file)}/{tail}".lstrip("/"), tail):
+            if any(name.startswith(path) for name in files):
+                return path
+        if len(parts) - start <= 2 and split_in(parts[start]):
+            break  # what is left of test/images without `test` would be some other split's folder
+    return None
+
+
+def _add_images(reading: Reading, images: list[str], members: dict[str, list[str]]) -> None:
+    """Images without a label file are background, if they lie where the dataset's images do."""
+    entries = {entry.image: entry for entry in reading.entries if entry.image}
+    folders = set(map(folder, entries))
+    listed = {image for split in members.values() for image in split}
+    for image in (image for image in images if image not in entries):
+        if (
+            image in listed
+            or folder(image) in folders
+            or not IMAGE_FOLDERS.isdisjoint(image.lower().split("/"))
+        ):
+            entries[image] = Entry(image, image, "fractions", image)
+            reading.entries.append(entries[image])
+            reading.note("Images without a label file, taken as background", image)
+    for split, split_images in members.items():
+        for image in split_images:
+            entries[image].splits.add(split)
