@@ -100,3 +100,13 @@ def test_pairing_shows_a_gain_that_separate_intervals_hide():
     assert paired_difference(baseline, baseline) == bootstrap.Interval(0, 0, 0)
     with pytest.raises(RcnnError, match="same images"):
         paired_difference(evaluate(samples[::-1], detections[::-1], CLASSES), baseline)
+
+
+def test_the_interval_covers_the_mean_score_of_many_test_sets():
+    classes = [f"class {i}" for i in range(15)]
+    intervals = [
+        map_interval(evaluate(*random_case(seed, 100, classes, most=5), classes), resamples=200)
+        for seed in range(50)
+    ]
+    mean = np.mean([interval.value for interval in intervals])
+    assert sum(interval.low < mean < interval.high for interval in intervals) >= 44

@@ -13,7 +13,7 @@ from rcnn.evaluation.detection_files import write_coco
 
 
 def reference_ap(samples, detections, folder):
-    """pycocotools on the file that we write. It ignores an object whose area is out of range, as difficult."""
+    """pycocotools on the file that we write. An area out of range makes it ignore a difficult object."""
     objects = [
         {
             "image_id": int(s.id),

@@ -1,4 +1,4 @@
-"""How far mAP would move on another sample of test images: percentile bootstrap over images."""
+"""How far mAP would move on another sample of test images: a bootstrap over images."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ def map_interval(
 ) -> Interval:
     """The 11-point mAP with its confidence interval."""
     copies = _draw(evaluation, resamples, seed)
-    return _interval(evaluation.map, resampled_map(evaluation, copies), level)
+    return _interval(evaluation.map, resampled_map(evaluation, copies), level, lowest=0.0)
 
 
 def paired_difference(
@@ -42,7 +42,7 @@ def paired_difference(
         )
     copies = _draw(variant, resamples, seed)
     differences = resampled_map(variant, copies) - resampled_map(baseline, copies)
-    return _interval(variant.map - baseline.map, differences, level)
+    return _interval(variant.map - baseline.map, differences, level, lowest=-1.0)
 
 
 def resampled_map(evaluation: Evaluation, copies: np.ndarray) -> np.ndarray:
@@ -87,8 +87,11 @@ def _draw(evaluation: Evaluation, resamples: int, seed: int) -> np.ndarray:
     return copies
 
 
-def _interval(value: float, resampled: np.ndarray, level: float) -> Interval:
+def _interval(value: float, resampled: np.ndarray, level: float, lowest: float) -> Interval:
     if not 0 < level < 1:
         raise RcnnError(f"The confidence level must be between 0 and 1, not {level}.")
-    low, high = np.nanquantile(resampled, [(1 - level) / 2, (1 + level) / 2])
-    return Interval(value, float(low), float(high))
+    # Repeated images lift interpolated precision, so the resamples give the spread but not the centre.
+    low, middle, high = np.nanquantile(resampled, [(1 - level) / 2, 0.5, (1 + level) / 2])
+    return Interval(
+        value, max(lowest, float(value + (low - middle))), min(1.0, float(value + (high - middle)))
+    )

@@ -79,7 +79,7 @@ def write_voc(
     classes: Sequence[str],
     split: str = "test",
 ) -> None:
-    """One `comp4_det_SPLIT_CLASS.txt` a class, with characters that a file name cannot hold percent-encoded."""
+    """One `comp4_det_SPLIT_CLASS.txt` a class, percent-encoded where a file name requires it."""
     prefix = "comp4_det_" + re.sub(r"[\W_]", "-", split)
     names = [" ".join(_name(image).split()) for image in images]
     folded = [name.casefold() for name in classes]

@@ -93,7 +93,7 @@ def worst_false_positives(evaluation: Evaluation, count: int) -> list[FalsePosit
 
 
 def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
-    """Objects that no detection found, whatever its score: each class's largest, then its second, and so on."""
+    """Objects not found at any score: each class's largest, then its second, and so on."""
     tables, objects = evaluation.tables, evaluation.tables.objects
     missed = ~objects.difficult
     missed[evaluation.matches.target[evaluation.matches.true]] = False

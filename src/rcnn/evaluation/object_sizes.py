@@ -21,7 +21,7 @@ class SizeScore:
 
 
 def ap_by_size(evaluation: Evaluation) -> dict[str, SizeScore]:
-    """For each size that occurs. Objects of other sizes are ignored, as are false detections of other sizes."""
+    """For each size that occurs. Objects and false detections of other sizes are ignored."""
     tables, matches = evaluation.tables, evaluation.matches
 
     def size_of(rows: Rows) -> np.ndarray:

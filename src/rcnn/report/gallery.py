@@ -1,0 +1,115 @@
+"""The report's photos: the worst errors close up, and whole images against their ground truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from rcnn.boxes import Detections, centres, clip, from_centres, sizes
+from rcnn.data.dataset import Sample
+from rcnn.data.images import load_image
+from rcnn.evaluation.average_precision import Evaluation
+from rcnn.evaluation.error_types import FalsePositive, Miss
+from rcnn.report.drawing import draw_detections
+from rcnn.report.style import GREY, ORANGE, SKY
+
+TRUE_COLOUR, FALSE_COLOUR, IGNORED_COLOUR = SKY, ORANGE, GREY
+WHOLE, CLOSE_UP = (520, 390, 15), (320, 320, 19)  # largest width and height, and font size, in pixels
+CONTEXT = 1.5  # a close-up is this many times as wide as its subject
+
+NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, str))
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Image.Image
+    image_id: str
+    title: str
+    detail: str
+
+
+def best_threshold(evaluation: Evaluation) -> float:
+    """The score from which detections have the best F1, all classes together; infinite without detections."""
+    scores, matches = evaluation.tables.found.scores, evaluation.matches
+    if len(scores) == 0:
+        return np.inf
+    order = np.argsort(-scores, kind="stable")
+    hits, mistakes = np.cumsum(matches.true[order]), np.cumsum(matches.false[order])
+    f1 = 2 * hits / (hits + mistakes + (~evaluation.tables.objects.difficult).sum())
+    last_of_its_score = np.append(np.diff(scores[order]) < 0, True)
+    return float(scores[order][np.argmax(np.where(last_of_its_score, f1, -1))])
+
+
+def whole_images(
+    samples: Sequence[Sample], evaluation: Evaluation, threshold: float, count: int
+) -> list[Picture]:
+    """Evenly spaced through the test set, so that the choice flatters nothing."""
+    found, matches, names = evaluation.tables.found, evaluation.matches, np.array(evaluation.tables.names)
+    pictures = []
+    for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).round().astype(int):
+        sample = samples[index]
+        rows = np.flatnonzero((found.image == index) & (found.scores >= threshold))
+        rows = rows[np.argsort(-found.scores[rows], kind="stable")]
+        true, false = matches.true[rows], matches.false[rows]
+        image = _render(
+            sample,
+            Detections(found.boxes[rows], found.scores[rows], names[found.label[rows]]),
+            np.select([true, false], [TRUE_COLOUR, FALSE_COLOUR], IGNORED_COLOUR).tolist(),
+            np.array([0, 0, sample.width, sample.height]),
+            WHOLE,
+        )
+        title = f"{true.sum()} of {(~sample.difficult).sum()} found, {false.sum()} false"
+        pictures.append(Picture(image, sample.id, title, ""))
+    return pictures
+
+
+def false_positive(sample: Sample, error: FalsePositive) -> Picture:
+    """With the object that explains the error, if there is one."""
+    detection = Detections(error.box[None], np.array([error.score]), np.array([error.label]))
+    truth = _with_only(sample, error.object_label, error.object_box)
+    window = _window(sample, np.vstack([error.box, truth.boxes]))
+    detail = (
+        f"IoU {error.overlap:.2f} with {error.object_label}" if len(truth.boxes) else "no labelled object"
+    )
+    return Picture(_render(truth, detection, [FALSE_COLOUR], window, CLOSE_UP), sample.id, error.kind, detail)
+
+
+def miss(sample: Sample, missed: Miss) -> Picture:
+    truth = _with_only(sample, missed.label, missed.box)
+    image = _render(truth, NOTHING, [], _window(sample, truth.boxes), CLOSE_UP)
+    return Picture(image, sample.id, missed.label, f"{missed.share:.1%} of the image")
+
+
+def _with_only(sample: Sample, label: str | None, box: np.ndarray | None) -> Sample:
+    boxes = NOTHING.boxes if box is None else box[None]
+    return replace(
+        sample, boxes=boxes, labels=np.full(len(boxes), label), difficult=np.zeros(len(boxes), bool)
+    )
+
+
+def _window(sample: Sample, boxes: np.ndarray) -> np.ndarray:
+    """A square around the boxes, slid and then cut to lie within the image."""
+    limits = np.array([sample.width, sample.height])
+    subject = clip(np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]), *limits)
+    size = np.minimum(max(CONTEXT * sizes(subject).max(), limits.max() / 5), limits)
+    window = from_centres(np.clip(centres(subject), size / 2, limits - size / 2), size)
+    return clip(window, *limits)
+
+
+def _render(
+    truth: Sample, detections: Detections, colours: list[str], window: np.ndarray, frame: tuple[int, int, int]
+) -> Image.Image:
+    """Scaled before it is drawn on, so that lines and labels are alike in all pictures."""
+    assert truth.path is not None
+    *limits, font_size = frame
+    scale, origin = (limits / sizes(window)).min(), np.tile(window[:2], 2)
+    size = np.maximum(sizes(window) * scale, 1).round().astype(int).tolist()
+    photo = Image.fromarray(load_image(truth.path)).resize(size, box=window.tolist(), reducing_gap=2)
+    return draw_detections(
+        photo,
+        replace(detections, boxes=(detections.boxes - origin) * scale),
+        replace(truth, boxes=(truth.boxes - origin) * scale),
+        colours=colours,
+        font_size=font_size,
+    )

@@ -1,0 +1,108 @@
+"""A run's report: one HTML page that needs no other file, no network and no script."""
+
+import base64
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from PIL import Image
+
+from rcnn.evaluation.average_precision import Evaluation, evaluate
+from rcnn.evaluation.bootstrap import RESAMPLES, map_interval, paired_difference
+from rcnn.evaluation.error_types import worst_false_positives, worst_misses
+from rcnn.evaluation.object_sizes import ap_by_size
+from rcnn.report import figures, gallery, style
+from rcnn.report.results import RunResults
+
+CLOSE_UPS, WHOLE_IMAGES = 6, 9
+MANY_OBJECTS = 50_000  # from here on resampling is slow, and the intervals too narrow to need much of it
+
+
+def render_report(run: RunResults) -> str:
+    """The same page for the same results. Samples without image files give a page without photos."""
+    result = evaluate(run.samples, run.detections, run.classes, run.iou)
+    before = evaluate(run.samples, run.detections_without_bbox, run.classes, run.iou)
+    objects = sum(curve.objects for curve in result.curves.values())
+    resamples = RESAMPLES if objects < MANY_OBJECTS else RESAMPLES // 5
+    environment = Environment(
+        loader=PackageLoader("rcnn.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        svg=_svg_uri,
+        jpeg=_jpeg_uri,
+        flatten=_flatten,
+        points=lambda fraction, sign="": f"{100 * fraction:{sign}z.1f}".replace("-", "\N{MINUS SIGN}"),
+        grouped=lambda number: f"{number:,.0f}",
+    )
+    return environment.get_template("page.html").render(
+        run=run,
+        result=result,
+        before=before,
+        ranking=figures.best_first(result.ap),
+        objects=objects,
+        interval=map_interval(result, resamples=resamples),
+        gain=paired_difference(result, before, resamples=resamples),
+        resamples=resamples,
+        notes=list(dict.fromkeys([*run.notes, *result.notes])),
+        figures=_figures(run, result, before),
+        photos=_photos(run, result) if all(sample.path for sample in run.samples) else None,
+        style=style,
+        gallery=gallery,
+    )
+
+
+def _figures(run: RunResults, result: Evaluation, before: Evaluation) -> dict[str, Figure | None]:
+    synthetic = run.synthetic
+    return {
+        "ap": figures.ap_by_class(result.ap, before.ap, synthetic=synthetic),
+        "errors": figures.error_types(result, synthetic=synthetic),
+        "curves": figures.pr_curves(result, before, synthetic=synthetic),
+        "sizes": figures.ap_by_size(ap_by_size(result), synthetic=synthetic),
+        "proposals": figures.proposal_curve(run.proposal_curve, synthetic=synthetic),
+        "mining": figures.mining_progress(run.mining, synthetic=synthetic) if run.mining else None,
+        "loss": figures.finetune_loss(run.losses, synthetic=synthetic) if run.losses else None,
+    }
+
+
+def _photos(run: RunResults, result: Evaluation) -> dict[str, Any]:
+    threshold = gallery.best_threshold(result)
+    errors, misses = worst_false_positives(result, CLOSE_UPS), worst_misses(result, CLOSE_UPS)
+    return {
+        "false": [gallery.false_positive(run.samples[error.image], error) for error in errors],
+        "missed": [gallery.miss(run.samples[missed.image], missed) for missed in misses],
+        "whole": gallery.whole_images(run.samples, result, threshold, WHOLE_IMAGES),
+        "threshold": threshold,
+    }
+
+
+def _svg_uri(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(figures.to_svg(figure)).decode()}"
+
+
+def _jpeg_uri(image: Image.Image) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=80, subsampling=0)  # subsampled colour would smear the thin boxes
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted keys, with values as they would be typed in params.yaml."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", _as_text(value)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
