@@ -6,21 +6,24 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from rcnn.params.block import Block
 
+Name = Annotated[str, Field(min_length=1)]
+
 
 class SceneParams(Block):
     train_images: PositiveInt = 60
     test_images: PositiveInt = 40
-    classes: PositiveInt = 5
+    classes: Annotated[int, Field(ge=1, le=80)] = 5
+    objects_per_image: Annotated[int, Field(ge=1, le=30)] = 3  # on average
 
 
 class DatasetParams(Block):
-    source: Annotated[str, Field(min_length=1)] = "scenes"
-    train: str = "auto"
-    test: str = "auto"  # "holdout" sets a part of the training split aside
+    source: Name = "scenes"
+    train: Name = "auto"
+    test: Name = "auto"  # "holdout" sets a part of the training split aside
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.2
     images_per_class: PositiveInt | None = None
     max_train_images: PositiveInt | None = None
     max_test_images: PositiveInt | None = None
     seed: NonNegativeInt = 0
-    mirrors: tuple[str, ...] = ()
+    mirrors: tuple[Name, ...] = ()  # addresses or folders that hold a download's archives
     scenes: SceneParams = SceneParams()
