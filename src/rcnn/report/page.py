@@ -58,13 +58,13 @@ def render_report(run: RunResults) -> str:
 
 
 def _figures(run: RunResults, result: Evaluation, before: Evaluation) -> dict[str, Figure | None]:
-    synthetic = run.synthetic
+    synthetic, coverage = run.synthetic, run.proposal_curve
     return {
         "ap": figures.ap_by_class(result.ap, before.ap, synthetic=synthetic),
         "errors": figures.error_types(result, synthetic=synthetic),
         "curves": figures.pr_curves(result, before, synthetic=synthetic),
         "sizes": figures.ap_by_size(ap_by_size(result), synthetic=synthetic),
-        "proposals": figures.proposal_curve(run.proposal_curve, synthetic=synthetic),
+        "proposals": figures.proposal_curve(coverage, synthetic=synthetic) if coverage else None,
         "mining": figures.mining_progress(run.mining, synthetic=synthetic) if run.mining else None,
         "loss": figures.finetune_loss(run.losses, synthetic=synthetic) if run.losses else None,
     }
