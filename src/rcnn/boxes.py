@@ -3,6 +3,7 @@
 A box is `(x1, y1, x2, y2)`, 0-based with exclusive ends, in the pixels of the upright original image.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ def sizes(boxes: np.ndarray) -> np.ndarray:
 
 
 def centres(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[..., :2] + boxes[..., 2:]) / 2
+    return boxes[..., :2] / 2 + boxes[..., 2:] / 2  # their sum could overflow a small integer type
 
 
 def from_centres(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -83,14 +84,24 @@ def decode(source: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return from_centres(centre, sizes(source) * np.exp(np.minimum(offsets[..., 2:], MAX_LOG_SCALE)))
 
 
-def nms(boxes: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
-    """Greedy non-maximum suppression: indices, best first, of boxes that overlap no kept box by over `iou`."""
+def survivors(boxes: np.ndarray, scores: np.ndarray, iou: float) -> Iterator[int]:
+    """Greedy non-maximum suppression: indices, best first, of boxes that overlap no kept box by over `iou`.
+
+    Lazy, so that a caller who wants a few boxes of each of many classes pays only for those.
+    """
     order = np.argsort(-scores, kind="stable")
-    overlapping = pairwise_iou(boxes[order], boxes[order]) > iou
-    suppressed = np.zeros(len(order), bool)
-    kept = []
-    for rank in range(len(order)):
-        if not suppressed[rank]:
-            kept.append(rank)
-            suppressed |= overlapping[rank]
-    return order[kept]
+    x1, y1, x2, y2 = np.array(boxes[order].T, np.float64, order="C")
+    area = (x2 - x1) * (y2 - y1)
+    alive = np.ones(len(order), bool)
+    while alive.any():
+        best = alive.argmax()
+        yield int(order[best])
+        width = np.minimum(x2, x2[best]) - np.maximum(x1, x1[best])
+        height = np.minimum(y2, y2[best]) - np.maximum(y1, y1[best])
+        shared = np.maximum(width, 0) * np.maximum(height, 0)
+        alive &= shared <= iou * (area + area[best] - shared)
+        alive[best] = False
+
+
+def nms(boxes: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
+    return np.fromiter(survivors(boxes, scores, iou), np.intp)
