@@ -1,0 +1,40 @@
+"""The layers above pool5: fc6, fc7 and, once fine-tuned, the softmax."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from rcnn.features.weights import to_tensors
+
+
+class Head(nn.ModuleDict):
+    """Holds whichever of its layers exist, by name."""
+
+    @staticmethod
+    def from_arrays(arrays: dict[str, np.ndarray]) -> "Head":
+        head = Head()
+        for name in (name.removesuffix(".weight") for name in arrays if name.endswith(".weight")):
+            outputs, inputs = arrays[f"{name}.weight"].shape
+            head[name] = nn.Linear(inputs, outputs, device="meta")
+        head.load_state_dict({name: value.float() for name, value in to_tensors(arrays).items()}, assign=True)
+        return head.eval()
+
+    def complete(self, inputs: int, width: int, **outputs: int) -> list[str]:
+        """Add the missing ones of fc6 and fc7, and the output layers, at random. Returns their names."""
+        added = [name for name in ("fc6", "fc7", *outputs) if name not in self]
+        for name in added:
+            below = (
+                inputs
+                if name == "fc6"
+                else len(self.get_parameter("fc6.bias" if name == "fc7" else "fc7.bias"))
+            )
+            self[name] = layer = nn.Linear(below, outputs.get(name, width))
+            nn.init.normal_(layer.weight, std=0.001 if name in outputs else below**-0.5)
+            nn.init.zeros_(layer.bias)
+        return added
+
+    def forward(self, pool5: torch.Tensor, layer: str = "fc7", dropout: float = 0) -> torch.Tensor:
+        fc6 = nn.functional.dropout(self["fc6"](pool5).relu_(), dropout, dropout > 0)
+        if layer == "fc6":
+            return fc6
+        return nn.functional.dropout(self["fc7"](fc6).relu_(), dropout, dropout > 0)
