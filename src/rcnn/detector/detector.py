@@ -1,0 +1,89 @@
+"""A loaded model that finds objects in new images."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from PIL import Image
+
+from rcnn.boxes import Detections
+from rcnn.data.images import load_image
+from rcnn.detector.model import Model
+from rcnn.detector.scoring import Scorer
+from rcnn.features.extraction import open_extractor
+from rcnn.features.layers import Regions
+from rcnn.features.runtime import choose_runtime
+from rcnn.parallel import available_cores, ordered_map
+from rcnn.params.block import validate
+from rcnn.params.schema import FeatureParams
+from rcnn.proposals.search import search
+
+ImageSource = str | PathLike[str] | Image.Image | np.ndarray
+
+DEFAULT_THRESHOLD = 0.5
+VOC_MODEL = Path(__file__).parent / "voc.safetensors"
+
+
+class Detector:
+    """Runs the same functions as the pipeline's stages, so it gives the same detections."""
+
+    def __init__(self, model: Model, *, device: str = "auto", workers: int | None = None) -> None:
+        self.model, self.workers = model, workers or available_cores()
+        features = validate(FeatureParams, model.settings.features.model_dump() | {"device": device})
+        runtime = choose_runtime(features)
+        self._extract = open_extractor(model.network, features, runtime)
+        self._scorer = Scorer(model, runtime)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str] | None = None, **options: Any) -> "Detector":
+        """Open a trained model or, without a path, the 20-class VOC model that comes with the package."""
+        return cls(Model.load(VOC_MODEL if path is None else Path(path)), **options)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.classes
+
+    def save(self, path: str | PathLike[str]) -> None:
+        self.model.save(Path(path))
+
+    @overload
+    def detect(self, images: ImageSource, *, threshold: float = ...) -> Detections: ...  # type: ignore[overload-overlap]
+    @overload
+    def detect(self, images: Iterable[ImageSource], *, threshold: float = ...) -> list[Detections]: ...
+    def detect(self, images: Any, *, threshold: float = DEFAULT_THRESHOLD) -> Detections | list[Detections]:
+        """The objects that score at least `threshold` in a path, Pillow image or RGB array, or in each of many."""
+        one = (
+            not isinstance(images, Iterable)
+            or isinstance(images, str | bytes)
+            or getattr(images, "ndim", 4) < 4
+        )
+        found = list(self.stream([images] if one else images, threshold=threshold))
+        return found[0] if one else found
+
+    def stream(
+        self, images: Iterable[ImageSource], *, threshold: float = DEFAULT_THRESHOLD
+    ) -> Iterator[Detections]:
+        """Like `detect`, but yields each image's result in turn and holds only a few images at a time."""
+        proposed: deque[tuple[np.ndarray, int, int]] = deque()
+
+        def propose(image: ImageSource) -> tuple[np.ndarray, np.ndarray]:
+            pixels, params = load_image(image), self.model.settings.proposals
+            return pixels, search(pixels, params)[: params.max_boxes].astype(np.float32)
+
+        def remembered() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for pixels, boxes in ordered_map(propose, images, self.workers):
+                proposed.append((boxes, pixels.shape[1], pixels.shape[0]))
+                yield pixels, boxes
+
+        def score(regions: Regions) -> Detections:
+            found = self._scorer.detect(self._scorer.candidates(regions))
+            return found[found.scores >= threshold]
+
+        with self._scorer.repeatable():
+            features = self._extract(remembered(), self.workers)
+            yield from ordered_map(
+                score, (Regions(*proposed.popleft(), stored) for stored in features), self.workers
+            )

@@ -1,0 +1,79 @@
+"""A trained model, and the one file that holds it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rcnn.errors import RcnnError
+from rcnn.features.network import Network
+from rcnn.params.block import Block, validate
+from rcnn.params.proposals import ProposalParams
+from rcnn.params.schema import DetectParams, FeatureParams, ModelParams
+from rcnn.tensor_file import Arrays, load_tensors, prefixed, save_tensors, under
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"  # inside a folder that is given as a model
+
+
+def image_fingerprint(file_digest: str) -> np.uint64:
+    """Lets an evaluation recognise a training image under any name."""
+    return np.uint64(int(file_digest[:16], 16))
+
+
+class Settings(Block):
+    """The parameters that detection reads."""
+
+    proposals: ProposalParams = ProposalParams()
+    features: FeatureParams = FeatureParams()
+    model: ModelParams = ModelParams()
+    detect: DetectParams = DetectParams()
+
+
+@dataclass(frozen=True)
+class Model:
+    classes: tuple[str, ...]
+    settings: Settings
+    network: Network
+    svm: Arrays  # weights (C, D), bias (C,), typical_positive (C,); empty where the softmax scores
+    regression: Arrays  # weights (C, 4, D), bias (C, 4); empty where the head moves the boxes
+    trained_on: np.ndarray  # (N,) the `image_fingerprint` of each training image
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        arrays = (
+            self.network.to_arrays() | prefixed("svm", self.svm) | prefixed("regression", self.regression)
+        )
+        arrays["trained_on"] = self.trained_on
+        description = {
+            "format_version": FORMAT_VERSION,
+            "classes": self.classes,
+            "settings": self.settings.model_dump(mode="json"),
+            "backbone": self.network.origin,
+            "provenance": self.provenance,
+        }
+        save_tensors(path, arrays, description)
+
+    @staticmethod
+    def load(path: Path) -> "Model":
+        file = path / FILE_NAME if path.is_dir() else path
+        if not file.is_file():
+            raise RcnnError(f"There is no model at {path}")
+        arrays, description = load_tensors(file)
+        if not isinstance(description, dict) or "format_version" not in description:
+            raise RcnnError(f"{file} is a part of a run, not a model")
+        if description["format_version"] > FORMAT_VERSION:
+            raise RcnnError(
+                f"{file} has model format {description['format_version']}, and this version of rcnn reads up to "
+                f"{FORMAT_VERSION}. Upgrade rcnn."
+            )
+        return Model(
+            tuple(description["classes"]),
+            validate(Settings, description["settings"]),
+            Network.from_arrays(arrays, description["backbone"]),
+            under("svm", arrays),
+            under("regression", arrays),
+            arrays["trained_on"],
+            description["provenance"],
+        )

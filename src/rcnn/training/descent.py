@@ -1,0 +1,106 @@
+"""The gradient-descent loop of fine-tuning. A resumed run ends with the same weights as an unbroken one."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from rcnn.errors import RcnnError
+from rcnn.features.runtime import Runtime
+from rcnn.features.weights import to_arrays, to_tensors
+from rcnn.params.schema import FinetuneParams
+from rcnn.progress import progress, say
+from rcnn.tensor_file import Arrays, prefixed, under
+
+CHECKPOINT_SECONDS = 120
+LOSS_POINTS = 100
+NEW_LAYER_RATE = 10  # layers that start from random values learn this much faster, as in the released code
+WARM_UP = 0.05  # of the steps, before a cosine schedule
+
+
+class Checkpoints(Protocol):
+    def load(self) -> Arrays | None: ...
+    def save(self, arrays: Arrays) -> None: ...
+
+
+def descend(
+    model: nn.Module,
+    new: Iterable[nn.Parameter],
+    set_gradients: Callable[[int], float],
+    params: FinetuneParams,
+    checkpoints: Checkpoints,
+) -> list[dict[str, float]]:
+    """Train `model`, of which `new` are untrained. `set_gradients(step)` returns that step's loss.
+
+    Returns the loss curve, averaged down to about `LOSS_POINTS` rows.
+    """
+    optimiser = _optimiser(model, set(new), params)
+    losses = _resume(model, optimiser, checkpoints.load())
+    saved_at = time.monotonic()
+    for step in progress(range(len(losses), params.steps), "Fine-tuning", params.steps, "step", len(losses)):
+        for group in optimiser.param_groups:
+            group["lr"] = group["base_rate"] * rate_factor(step, params)
+        losses.append(set_gradients(step))
+        if not math.isfinite(losses[-1]):
+            raise RcnnError(f"Fine-tuning diverged at step {step + 1}. Lower finetune.learning_rate.")
+        optimiser.step()
+        optimiser.zero_grad()
+        if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            checkpoints.save(_snapshot(model, optimiser, losses))
+            saved_at = time.monotonic()
+    spans = np.array_split(np.arange(params.steps), min(params.steps, LOSS_POINTS))
+    return [
+        {"step": int(span[-1]) + 1, "loss": round(float(np.take(losses, span).mean()), 5)} for span in spans
+    ]
+
+
+def rate_factor(step: int, params: FinetuneParams) -> float:
+    if params.decay_steps:
+        return 0.1 ** (step // params.decay_steps)
+    return min(1, (step + 1) / (WARM_UP * params.steps)) * (1 + math.cos(math.pi * step / params.steps)) / 2
+
+
+def mixed_precision(runtime: Runtime) -> AbstractContextManager[object]:
+    """bfloat16 where it is native. float16 would need loss scaling, so other devices train in float32."""
+    native = runtime.device == "cpu" or (runtime.device == "cuda" and torch.cuda.is_bf16_supported(False))
+    enabled = native and runtime.float_precision != "float32"
+    return torch.autocast(runtime.device if enabled else "cpu", torch.bfloat16, enabled)
+
+
+def _optimiser(model: nn.Module, new: set[nn.Parameter], params: FinetuneParams) -> torch.optim.Optimizer:
+    groups = [
+        {
+            "params": [p for p in model.parameters() if (p in new) == is_new],
+            "base_rate": params.learning_rate * factor,
+        }
+        for is_new, factor in ((False, 1), (True, NEW_LAYER_RATE))
+    ]
+    if params.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, weight_decay=params.weight_decay, fused=True)
+    return torch.optim.AdamW(groups, weight_decay=params.weight_decay, fused=True)
+
+
+def _snapshot(model: nn.Module, optimiser: torch.optim.Optimizer, losses: list[float]) -> Arrays:
+    arrays = prefixed("model", to_arrays(model)) | {"losses": np.array(losses)}
+    for name, parameter in model.named_parameters():
+        state = {key: value.cpu().numpy() for key, value in optimiser.state[parameter].items()}
+        arrays |= prefixed(f"optimiser.{name}", state)
+    return arrays
+
+
+def _resume(model: nn.Module, optimiser: torch.optim.Optimizer, arrays: Arrays | None) -> list[float]:
+    if arrays is None:
+        return []
+    model.load_state_dict(to_tensors(under("model", arrays)))
+    for name, parameter in model.named_parameters():
+        for key, value in to_tensors(under(f"optimiser.{name}", arrays)).items():
+            # Fused optimisers walk memory in order, so the state needs its parameter's layout.
+            like = torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
+            optimiser.state[parameter][key] = like.detach()
+    say(f"Fine-tuning resumes from the checkpoint at step {len(arrays['losses'])}.")
+    return arrays["losses"].tolist()
