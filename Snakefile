@@ -1,0 +1,26 @@
+"""R-CNN, from images to mAP. params.yaml controls it; any --config or --configfile makes a side run."""
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/regions.smk"
+include: "workflow/rules/training.smk"
+include: "workflow/rules/testing.smk"
+
+
+rule results:
+    """Link the finished stages into the results folder, and record them in dvc.lock."""
+    default_target: True
+    localrule: True
+    input:
+        ancient(MARKERS),
+        OUT_OF_DATE,
+    output:
+        update(f"{RESULTS}/metrics.json"),
+    log:
+        ".rcnn/logs/results.log",
+    conda:
+        "environment.yml"
+    params:
+        folder=lambda wildcards, output: os.path.dirname(output[0]),
+    shell:
+        "sh workflow/pipeline.sh results {params.folder:q} 2>&1 | tee {log:q}"

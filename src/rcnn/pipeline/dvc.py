@@ -1,0 +1,147 @@
+"""DVC's view of the pipeline: `dvc.yaml`, the links through which it watches inputs, and `dvc.lock`."""
+
+import io
+import json
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from rcnn.errors import RcnnError
+from rcnn.files import write_atomically
+from rcnn.params.loading import read_values
+from rcnn.pipeline.digests import digest, file_digest
+from rcnn.pipeline.inputs import dataset_folder, weights_file
+from rcnn.pipeline.plan import Plan
+from rcnn.pipeline.results import KEYS
+from rcnn.pipeline.sources import Sources
+from rcnn.pipeline.table import STAGES, Stage
+from rcnn.pipeline.workspace import Workspace
+from rcnn.progress import say
+
+COMMAND = "sh workflow/pipeline.sh"
+LINKS = ".rcnn/inputs"
+METRICS = ("metrics.json", "recall.json")
+PLOTS = {
+    "precision_recall": {
+        "x": "recall",
+        "y": "precision",
+        "title": "Precision against recall, mean of the classes",
+    },
+    "recall": {"x": "boxes", "y": "recall", "title": "Recall against proposals an image"},
+    "mining": {"x": "images", "y": "objective", "title": "SVM objective during mining, sum of the classes"},
+    "loss": {"x": "step", "y": "loss", "title": "Fine-tuning loss"},
+}
+HEADER = """\
+# Generated from src/rcnn/pipeline/table.py by `make dvc.yaml`. docs/experiments.md explains the design.
+# A stage's key file is `persist` to turn DVC's run cache off: the store does that work, and checks for damage.
+"""
+
+
+def dvc_yaml(sources: Sources) -> str:
+    inputs = {
+        "desc": "Point DVC at the dataset and the weights, and find the device",
+        "cmd": f"{COMMAND} inputs",
+        "params": ["dataset", "features"],
+        "outs": [{f"{LINKS}/{name}.json": {"cache": False}} for name in ("dataset", "network")],
+    }
+    document = {
+        "stages": {"inputs": inputs} | {name: _stage(stage, sources) for name, stage in STAGES.items()},
+        "metrics": [f"results/{name}" for name in METRICS],
+        "plots": [{f"results/plots/{name}.csv": plot} for name, plot in PLOTS.items()],
+    }
+    text, yaml = io.StringIO(), YAML()
+    yaml.indent(sequence=4, offset=2)
+    yaml.width = 120
+    yaml.dump(document, text)
+    return HEADER + text.getvalue()
+
+
+def check_dvc_yaml(workspace: Workspace, stage: str) -> None:
+    """A file that a stage has begun to import must be listed, or DVC would overlook its next change."""
+    path, store = workspace.root / "dvc.yaml", workspace.store
+
+    def dependencies(_: object) -> dict[str, list[str]]:
+        return {name: entry.get("deps", []) for name, entry in read_values(path)["stages"].items()}
+
+    listed = store.memo.remember("dvc.yaml", file_digest(path), dependencies)[stage]
+    if missing := set(_stage(STAGES[stage], Sources(store.memo))["deps"]) - set(listed):
+        raise RcnnError(f"dvc.yaml does not list {min(missing)} for {stage}. Run `make dvc.yaml`.")
+
+
+def link_inputs(plan: Plan) -> None:
+    """DVC can depend only on paths that exist, and `scenes` or `pretrained` is none. So it depends on links."""
+    workspace, params = plan.workspace, plan.params
+    folder = workspace.root / LINKS
+    network = {"weights": params.features.weights, "runtime": plan.results["detect"].inputs["runtime"]}
+    for name, description, target in (
+        ("dataset", {"source": params.dataset.source}, dataset_folder(params, workspace)),
+        ("network", network, weights_file(params, workspace)),
+    ):
+        (folder / name).unlink(missing_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(target or f"{name}.json")
+        write_atomically(folder / f"{name}.json", json.dumps(description) + "\n")
+
+
+def uses_dvc(workspace: Workspace) -> bool:
+    """Not in a tree without git, such as an unpacked zip file."""
+    return (
+        (workspace.root / ".git").exists() and (workspace.root / ".dvc").is_dir() and bool(find_spec("dvc"))
+    )
+
+
+def is_committed(plan: Plan) -> bool:
+    with suppress(OSError):
+        return (plan.workspace.state / "committed").read_text() == _state(plan)
+    return not uses_dvc(plan.workspace)
+
+
+def commit(plan: Plan) -> None:
+    """Record the published results in `dvc.lock`, so that DVC sees nothing to do."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    link_inputs(plan)
+    try:
+        for stage in STAGES:
+            check_dvc_yaml(plan.workspace, stage)
+        with Repo(str(plan.workspace.root)) as repo, repo.scm_context(quiet=True):
+            changed = repo.status(["inputs", *STAGES])
+            for stage in ("inputs", *STAGES):
+                if stage in changed:
+                    repo.commit(stage, force=True)
+    except DvcException as error:
+        raise RcnnError(f"The results are complete, but DVC could not record them: {error}") from None
+    write_atomically(plan.workspace.state / "committed", _state(plan))
+    say("dvc.lock is up to date.")
+
+
+def _state(plan: Plan) -> str:
+    root = plan.workspace.root
+    files = ("dvc.lock", "dvc.yaml", "params.yaml", f"{LINKS}/dataset.json", f"{LINKS}/network.json")
+    return digest([[file_digest(root / name) for name in files], [job.id for job in plan.results.values()]])
+
+
+def _stage(stage: Stage, sources: Sources) -> dict[str, Any]:
+    upstream = [need.partition("/")[0] for need in stage.needs]
+    linked = [
+        name for name, wanted in (("dataset", "dataset"), ("network", "weights")) if wanted in stage.inputs
+    ]
+    deps = [f"results/{KEYS}/{name}" for name in dict.fromkeys(["dataset", *upstream]) if name != stage.name]
+    deps += [f"{LINKS}/{name}{suffix}" for name in linked for suffix in (".json", "")]
+    # Whole blocks, so that a params.yaml may leave keys out.
+    blocks = [key.partition(".")[0] for key in stage.params] + list(stage.switched_by)
+    return {
+        "desc": stage.about,
+        "cmd": f"{COMMAND} stage {stage.name}",
+        "deps": deps + [(Path("src/rcnn") / name).as_posix() for name in sources.files(stage.name)],
+        **({"params": list(dict.fromkeys(blocks))} if blocks else {}),
+        "outs": [
+            f"results/{stage.name}",
+            {f"results/{KEYS}/{stage.name}": {"cache": False, "persist": True}},
+            *({f"results/{name}": {"cache": False}} for name in stage.exports),
+        ],
+    }

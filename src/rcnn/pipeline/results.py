@@ -1,0 +1,60 @@
+"""A results folder: each stage's entry hard-linked from the store, its key, and copies of its small files."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from rcnn.files import write_atomically
+from rcnn.pipeline.execution import ensure
+from rcnn.pipeline.plan import Plan
+from rcnn.pipeline.store import MANIFEST, files_below, link_files, remove
+from rcnn.pipeline.table import Stage
+
+KEYS = "keys"
+SKIPPED = "skipped.txt"
+
+
+def is_published(plan: Plan, stage: Stage, folder: Path) -> bool:
+    """Whether `folder` holds this stage exactly as the plan has it."""
+    with suppress(OSError):
+        return _linked(plan, stage, folder) and all(
+            (folder / name).read_bytes() == data for name, data in _small_files(plan, stage, folder).items()
+        )
+    return False
+
+
+def publish(plan: Plan, stage: Stage, folder: Path, workers: int) -> None:
+    store = plan.workspace.store
+    jobs = [plan.results[name] for name in stage.results() if name in plan.results]
+    for job in jobs:
+        ensure(job.id, plan.workspace, workers)
+    if not _linked(plan, stage, folder):
+        (folder / KEYS / stage.name).unlink(missing_ok=True)
+        remove(folder / stage.name)
+        for job in jobs:
+            link_files(store.path(job.id), [*files_below(store.path(job.id)), MANIFEST], folder / job.name)
+    for name, data in _small_files(plan, stage, folder).items():
+        if not (folder / name).is_file() or (folder / name).read_bytes() != data:
+            write_atomically(folder / name, data)
+
+
+def _linked(plan: Plan, stage: Stage, folder: Path) -> bool:
+    if not stage.active(plan.params):
+        return files_below(folder / stage.name) == [SKIPPED]
+    store = plan.workspace.store
+    manifests = [
+        (store.manifest(plan.results[name].id, folder / name), plan.results[name].id)
+        for name in stage.results()
+    ]
+    return all(found is not None and found == store.manifest(entry) for found, entry in manifests)
+
+
+def _small_files(plan: Plan, stage: Stage, folder: Path) -> dict[str, bytes]:
+    if not stage.active(plan.params):
+        return {
+            f"{stage.name}/{SKIPPED}": b"These parameters do not use this stage.\n",
+            f"{KEYS}/{stage.name}": b"skipped\n",
+        }
+    files = {name: (folder / stage.name / name).read_bytes() for name in stage.exports}
+    return files | {
+        f"{KEYS}/{stage.name}": "".join(f"{plan.results[name].id}\n" for name in stage.results()).encode()
+    }

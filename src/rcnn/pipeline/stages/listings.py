@@ -1,0 +1,71 @@
+"""The dataset as later stages read it: `<split>_images.json` and `<split>_labels.json`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rcnn.data.dataset import Sample
+from rcnn.errors import RcnnError
+from rcnn.pipeline.context import Context
+from rcnn.pipeline.digests import file_digest
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    digest: str
+    file: str  # within the dataset's folder
+    width: int
+    height: int
+
+    def path(self, context: Context) -> Path:
+        """Checked, since results are filed under the digest."""
+        path = context.dataset_root / self.file
+        if file_digest(path) != self.digest:
+            raise RcnnError(f"{path} has changed since the dataset was read. Run again.")
+        return path
+
+
+def describe_sample(sample: Sample, image: ImageFile) -> dict[str, Any]:
+    crowd = np.zeros_like(sample.difficult) if sample.crowd is None else sample.crowd
+    arrays = {"boxes": sample.boxes, "labels": sample.labels, "difficult": sample.difficult, "crowd": crowd}
+    return {"id": sample.id, "image": vars(image), **{name: array.tolist() for name, array in arrays.items()}}
+
+
+def read_images(context: Context, split: str) -> list[ImageFile]:
+    return [ImageFile(**row) for row in json.loads(context.listing(f"{split}_images").read_bytes())]
+
+
+def read_labelled(
+    context: Context, split: str, *, with_paths: bool = False
+) -> list[tuple[Sample, ImageFile]]:
+    """Paths only on request: a download that is not on this machine yet would be fetched for them."""
+    labelled = []
+    for row in json.loads(context.listing(f"{split}_labels").read_bytes()):
+        image = ImageFile(**row["image"])
+        sample = Sample(
+            row["id"],
+            context.dataset_root / image.file if with_paths else None,
+            image.width,
+            image.height,
+            np.array(row["boxes"], np.float32).reshape(-1, 4),
+            np.array(row["labels"], str),
+            np.array(row["difficult"], bool),
+            np.array(row["crowd"], bool),
+        )
+        labelled.append((sample, image))
+    return labelled
+
+
+def trained_classes(context: Context) -> list[str]:
+    """Those with a training object."""
+    samples = (sample for sample, _ in read_labelled(context, "train"))
+    return sorted({name for sample in samples for name in sample.labels[~sample.difficult].tolist()})
+
+
+def read_proposals(context: Context, split: str, image: ImageFile, *, cut: bool = True) -> np.ndarray:
+    boxes = np.load(context.need(f"proposals/{split}") / f"{image.digest}.npy").astype(np.float32)
+    params = context.params.proposals
+    return boxes[: getattr(params, "max_train_boxes", None) or params.max_boxes] if cut else boxes

@@ -1,0 +1,42 @@
+"""Stage: the network, the SVMs and the regressors in one file, beside the record of their training."""
+
+from itertools import groupby
+
+import numpy as np
+
+from rcnn.detector.model import FILE_NAME, Model, Settings, image_fingerprint
+from rcnn.params.block import validate
+from rcnn.pipeline.context import Context
+from rcnn.pipeline.stages.listings import read_labelled, trained_classes
+from rcnn.pipeline.stages.stored import network_stage, read_network
+from rcnn.tensor_file import Arrays, load_tensors
+
+
+def run(context: Context) -> None:
+    def learnt(stage: str) -> Arrays:
+        return (
+            load_tensors(context.need(stage) / f"{stage}.safetensors")[0]
+            if stage in context.job.needs
+            else {}
+        )
+
+    blocks = {name: dict(vars(getattr(context.params, name))) for name in Settings.model_fields}
+    if blocks["features"]["precision"] != "float32":  # every other precision needs particular hardware
+        blocks["features"]["precision"] = "auto"
+    classes, settings = tuple(trained_classes(context)), validate(Settings, blocks)
+    images = np.array([image_fingerprint(image.digest) for _, image in read_labelled(context, "train")])
+    model = Model(
+        classes, settings, read_network(context), learnt("svm"), learnt("bbox"), images, context.provenance
+    )
+    model.save(context.output / FILE_NAME)
+
+    mining = context.read_json("svm", "mining.json") if model.svm else []
+    losses = context.read_json(network_stage(context), "losses.json")
+    context.write_json("training.json", {"mining": mining, "losses": losses})
+    rounds = [list(rows) for _, rows in groupby(mining, lambda row: row["round"])]
+    totals = [
+        rows[0] | {name: sum(row[name] for row in rows) for name in ("objective", "cache_size")}
+        for rows in rounds
+    ]
+    context.write_plot("mining", ("round", "images", "objective", "cache_size"), totals)
+    context.write_plot("loss", ("step", "loss"), losses)

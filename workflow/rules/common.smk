@@ -1,0 +1,55 @@
+"""Plans the run. Every job's output is a marker file named by its key: see docs/experiments.md."""
+
+import os
+import sys
+
+# Jobs and this file use the source of this checkout, and the Python that runs Snakemake.
+SOURCE = os.path.join(workflow.basedir, "src")
+sys.path.insert(0, SOURCE)
+os.environ.update(PATH=os.pathsep.join([os.path.dirname(sys.executable), os.getenv("PATH", "")]))
+
+from snakemake.exceptions import WorkflowError
+
+from rcnn.errors import RcnnError
+from rcnn.parallel import available_cores
+from rcnn.pipeline.snakemake import gpus, marker, prepare_run, results_folder, trains, upstream_markers
+
+ENVIRONMENT = os.path.join(workflow.basedir, "environment.yml")
+RESULTS = results_folder(config)
+MARKERS, OUT_OF_DATE = [], []
+ALL_CORES = 64  # Snakemake lowers it to --cores
+SHARD_CORES = 4
+
+if workflow.is_main_process:  # a cluster node reads this file too, and only looks its own job up
+    try:
+        MARKERS, OUT_OF_DATE = prepare_run(config)
+    except (RcnnError, OSError) as error:
+        raise WorkflowError(str(error)) from None
+    if workflow.resource_settings.cores and not workflow.resource_settings.nodes:
+        # More threads than the machine has cores would only slow the jobs down.
+        workflow.register_resource("_cores", min(workflow.cores, available_cores()))
+        SHARD_CORES = max(1, workflow.cores // 2)
+
+
+wildcard_constraints:
+    key="[0-9a-f]+",
+    shard="[0-9a-f]+-[0-9]+of[0-9]+",
+
+
+def job_id(stage, wildcards):
+    return os.path.join(stage, wildcards.get("key") or wildcards.shard)
+
+
+def upstream(stage):
+    return lambda wildcards: ancient(upstream_markers(job_id(stage, wildcards)))
+
+
+def gpu(stage):
+    return lambda wildcards: gpus(job_id(stage, wildcards))
+
+
+def finetune_threads(wildcards):
+    return ALL_CORES if trains(job_id("finetune", wildcards)) else 1
+
+
+RUN_JOB = "sh workflow/pipeline.sh job {output:q} --threads {threads} 2>&1 | tee {log:q}"
