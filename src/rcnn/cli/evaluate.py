@@ -1,0 +1,68 @@
+"""`rcnn evaluate`"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from rcnn.boxes import Detections
+from rcnn.cli.tables import print_ap, print_json, printable
+from rcnn.data.dataset import Sample
+from rcnn.data.reading import read_dataset
+from rcnn.data.splits import default_test_split, find_split
+from rcnn.errors import RcnnError
+from rcnn.evaluation.average_precision import evaluate
+from rcnn.evaluation.coco import coco_ap
+from rcnn.evaluation.read_results import read_detections
+from rcnn.pipeline.digests import file_digest
+from rcnn.progress import progress
+
+Scored = tuple[Sequence[Sample], Sequence[Detections], Sequence[str], Sequence[str]]  # ..., classes, notes
+
+
+def run(arguments: Namespace) -> None:
+    dataset = read_dataset(arguments.dataset, need_images=arguments.model is not None)
+    split = arguments.split or default_test_split(dataset)
+    samples: Sequence[Sample] = find_split(dataset, split)
+    if arguments.model:
+        samples, detections, classes, notes = _run_model(arguments, samples)
+    else:
+        results = read_detections(arguments.detections, dataset, samples)
+        detections, classes, notes = results.detections, results.classes, results.notes
+    result = evaluate(samples, detections, classes, arguments.iou)
+    metrics = {
+        "map": result.map,
+        "map_all_points": result.map_all_points,
+        "coco_ap": coco_ap(samples, detections),
+        "ap": result.ap,
+    }
+    notes = [*dataset.notes, *notes, *result.notes]
+    if arguments.json:
+        print_json({**metrics, "split": split, "images": len(samples), "notes": notes})
+    else:
+        print(f"Tested on {len(samples)} images ({printable(split)}).")
+        print("".join(f"Note: {printable(note)}\n" for note in notes))
+        print_ap(metrics)
+
+
+def _run_model(arguments: Namespace, samples: Sequence[Sample]) -> Scored:
+    from rcnn.detector.detector import Detector
+    from rcnn.detector.model import Model, image_fingerprint
+
+    model, notes = Model.load(arguments.model), []
+    unseen = [
+        sample
+        for sample in samples
+        if image_fingerprint(file_digest(str(sample.path))) not in model.trained_on
+    ]
+    if seen := len(samples) - len(unseen):
+        if arguments.split:
+            notes.append(f"The model was trained on {seen} of these images, so the score flatters it")
+        elif unseen:
+            samples, notes = unseen, [f"Left out {seen} images that the model was trained on"]
+        else:
+            raise RcnnError(
+                "The model was trained on all of these images. To score it anyway, name a --split."
+            )
+    found = Detector(model, device=arguments.device).stream(
+        (str(sample.path) for sample in samples), threshold=0
+    )
+    return samples, list(progress(found, "Detecting", len(samples))), model.classes, notes
