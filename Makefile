@@ -1,0 +1,30 @@
+PYTHON ?= python3
+CORES ?= 8
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint setup dvc.yaml pins
+
+run: setup  ## Run the experiment in params.yaml
+	$(BIN)/snakemake --cores $(CORES)
+
+test: lint  ## Lint, check types and run the tests
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+setup: .venv/installed  ## Create .venv with the pinned versions
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[workflow,dev]"
+	touch $@
+
+dvc.yaml: setup  ## Write dvc.yaml from the table of stages
+	sh workflow/pipeline.sh dvc_yaml
+
+pins: setup  ## Pin what .venv holds now; CUDA's libraries follow from torch's version and the platform
+	$(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' > constraints.txt
