@@ -36,7 +36,7 @@ MODES = {
     "fast": Mode(("hsv", "lab"), (50, 100), ("CTSF", "TSF")),
     "quality": Mode(("hsv", "lab", "rgi", "h", "i"), (50, 100, 150, 300), ("CTSF", "TSF", "F", "S")),
     "turbo": Mode(
-        ("hsv", "lab", "rgi"), (20, 60), ("CTSF", "TSF", "F", "S"), size=256, min_box=5, ranking="objectness"
+        ("hsv", "lab", "rgi"), (25, 80), ("CTSF", "F", "S"), size=288, min_box=5, ranking="objectness"
     ),
 }
 

@@ -10,8 +10,8 @@ from rcnn.proposals.compiled import helper, kernel
 COLOUR_BINS = 25
 TEXTURE_SIGMA = 1.0
 TEXTURE_BINS = 10
-# Derivatives are taken along four axes. The sign of each picks one of the axis's two directions, and its
-# magnitude one of that direction's bins: so a pixel casts four votes a channel among the eight directions.
+# The eight directions are four axes, each taken both ways. A slope counts in the direction in which it rises
+# and is zero in the opposite one, so pixels vote once an axis, and the zeros are added a segment at a time.
 AXES = 4
 # The steepest slope that the bins tell apart, in grey levels a pixel. Steeper ones share the last bin.
 TEXTURE_RANGE = 30.0
@@ -47,7 +47,7 @@ def colour_bins(planes: np.ndarray) -> Bins:
 def texture_bins(planes: np.ndarray) -> Bins:
     """Four votes a channel, from the Gaussian derivatives of (C, H, W) uint8 planes."""
     channels, height, width = planes.shape
-    padded = np.pad(smooth(planes, TEXTURE_SIGMA), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    padded = smooth(np.pad(planes, ((0, 0), (1, 1), (1, 1)), mode="symmetric"), TEXTURE_SIGMA)
     votes = np.empty((channels * AXES, height, width), np.uint8)
     _bin_derivatives(padded, np.float32(TEXTURE_BINS / TEXTURE_RANGE), votes)
     return Bins(votes.reshape(len(votes), -1), len(votes) * 2 * TEXTURE_BINS)
@@ -59,8 +59,11 @@ def describe(labels: np.ndarray, colour: Bins | None, texture: Bins | None) -> S
     sizes = np.zeros(count, np.int32)
     boxes = np.tile(np.array([labels.shape[1], labels.shape[0], 0, 0], np.int32), (count, 1))
     _measure(labels, sizes, boxes)
-    histograms = (_histograms(labels, sizes, bins) for bins in (colour, texture))
-    return Segments(labels, sizes, boxes, _neighbours(labels), *histograms)
+    colour_counts, texture_counts = _counts(labels, count, colour), _counts(labels, count, texture)
+    _add_zero_slopes(texture_counts.reshape(-1, 2, TEXTURE_BINS))
+    return Segments(
+        labels, sizes, boxes, _neighbours(labels), _normalised(colour_counts), _normalised(texture_counts)
+    )
 
 
 def _neighbours(labels: np.ndarray) -> np.ndarray:
@@ -70,20 +73,24 @@ def _neighbours(labels: np.ndarray) -> np.ndarray:
     return np.stack([keys >> 32, keys], axis=1).astype(np.uint32)
 
 
-def _histograms(labels: np.ndarray, sizes: np.ndarray, bins: Bins | None) -> np.ndarray:
-    if bins is None:
-        return np.empty((len(sizes), 0), np.float32)
-    counts = np.zeros((len(sizes), bins.count), np.int32)
-    _count_votes(labels.ravel(), bins.votes, counts)
-    return np.divide(counts, len(bins.votes) * sizes[:, None], dtype=np.float32)
+def _counts(labels: np.ndarray, segments: int, bins: Bins | None) -> np.ndarray:
+    counts = np.zeros((segments, bins.count if bins else 0), np.int32)
+    if bins:
+        _count_votes(labels.ravel(), bins.votes, counts)
+    return counts
+
+
+def _normalised(counts: np.ndarray) -> np.ndarray:
+    histograms = counts.astype(np.float32)
+    histograms /= counts.sum(axis=1, keepdims=True).astype(np.float32)
+    return histograms
 
 
 @helper
 def _signed_bin(slope: np.float32) -> int:
-    """Bins 9 down to 0 are the falling direction, and bins 10 up to 19 the rising one."""
-    return np.int32(
-        min(max(slope + np.float32(TEXTURE_BINS), np.float32(0)), np.float32(2 * TEXTURE_BINS - 1))
-    )
+    """Bins 0 to 9 for a slope that rises along the axis, and 10 to 19 for one that falls."""
+    steepness = np.int32(min(abs(slope), np.float32(TEXTURE_BINS - 1)))
+    return np.int32(steepness + TEXTURE_BINS * (slope < 0))
 
 
 @kernel
@@ -147,3 +154,15 @@ def _count_votes(labels: np.ndarray, votes: np.ndarray, counts: np.ndarray) -> N
         histogram = counts[labels[pixel]]
         for plane in range(len(votes)):
             histogram[votes[plane, pixel]] += 1
+
+
+@kernel
+def _add_zero_slopes(axes: np.ndarray) -> None:
+    """In (A, 2, bins) counts, add each direction's pixels to the first bin of the opposite direction."""
+    for axis in range(len(axes)):
+        rising = falling = 0
+        for steepness in range(TEXTURE_BINS):
+            rising += axes[axis, 0, steepness]
+            falling += axes[axis, 1, steepness]
+        axes[axis, 0, 0] += falling
+        axes[axis, 1, 0] += rising

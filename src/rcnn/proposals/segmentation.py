@@ -10,8 +10,10 @@ import numpy as np
 
 from rcnn.proposals.compiled import helper, kernel
 
-# Edge weights are rounded to 1/16 of a grey level, so that a counting sort orders them.
-STEPS_PER_LEVEL = 16
+# A weight w is rounded to the step `STEP_SCALE * sqrt(w)`, which fits 16 bits, so a counting sort orders the
+# edges. The root puts the finest steps among light edges. There a large segment grows only if the next step
+# is within `k / size` of the last, so even steps of 1/16 of a grey level would shatter skies and walls.
+STEP_SCALE = 2048
 # The four edges that start at a pixel, as (down, right). With those that end there they make eight.
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 # Edges are screened in batches: see `_join_similar`.
@@ -25,18 +27,18 @@ class PixelGraph:
     height: int
     width: int
     edges: np.ndarray  # (E,) uint32: 4 * first pixel + direction
-    ends: np.ndarray  # uint32: the edges of weight w, in steps, are edges[ends[w - 1] : ends[w]]
+    ends: np.ndarray  # uint32: the edges of step s are edges[ends[s - 1] : ends[s]]
 
 
 def pixel_graph(planes: np.ndarray) -> PixelGraph:
     """Weigh each edge by the distance between its pixels' colours in (C, H, W) float32 planes of 0..255."""
     channels, height, width = planes.shape
-    no_edge = int(256 * channels**0.5 * STEPS_PER_LEVEL)  # heavier than any edge, so these sort last
-    weights = np.full((height, len(DIRECTIONS), width), no_edge, np.uint16)
-    _weigh_edges(planes, np.array(DIRECTIONS), np.empty(width, np.float32), weights)
-    edges = np.empty(weights.size, np.uint32)
+    no_edge = int(STEP_SCALE * (256 * channels**0.5) ** 0.5)  # heavier than any edge, so these sort last
+    steps = np.full((height, len(DIRECTIONS), width), no_edge, np.uint16)
+    _weigh_edges(planes, np.array(DIRECTIONS), np.empty(width, np.float32), steps)
+    edges = np.empty(steps.size, np.uint32)
     ends = np.zeros(no_edge + 1, np.uint32)
-    _sort_edges(weights, edges, ends)
+    _sort_edges(steps, edges, ends)
     return PixelGraph(height, width, edges[: ends[-2]], ends[:-1])
 
 
@@ -46,10 +48,10 @@ def segment(graph: PixelGraph, k: float, min_size: int) -> np.ndarray:
     offsets = np.array([max(down * graph.width + right, 0) for down, right in DIRECTIONS], np.uint32)
     parent = np.arange(pixels, dtype=np.uint32)
     size = np.ones(pixels, np.uint32)
-    scaled_k = np.float32(k * STEPS_PER_LEVEL)
-    limit = np.full(pixels, scaled_k, np.float32)
+    threshold = np.float32(k)
+    limit = np.full(pixels, threshold, np.float32)
     pairs = np.empty((len(graph.edges) + 1, 2), np.uint32)
-    refused = _join_similar(graph.edges, graph.ends, offsets, scaled_k, min_size, parent, size, limit, pairs)
+    refused = _join_similar(graph.edges, graph.ends, offsets, threshold, min_size, parent, size, limit, pairs)
     _join_small(pairs[:refused], min_size, parent, size)
     labels = np.full(pixels, pixels, np.uint32)
     _number_segments(parent, labels)
@@ -57,9 +59,7 @@ def segment(graph: PixelGraph, k: float, min_size: int) -> np.ndarray:
 
 
 @kernel
-def _weigh_edges(
-    planes: np.ndarray, directions: np.ndarray, squares: np.ndarray, weights: np.ndarray
-) -> None:
+def _weigh_edges(planes: np.ndarray, directions: np.ndarray, squares: np.ndarray, steps: np.ndarray) -> None:
     channels, height, width = planes.shape
     for y in range(height):
         for direction in range(len(directions)):
@@ -73,28 +73,28 @@ def _weigh_edges(
                 here, there = planes[channel, y, start:], planes[channel, y + down, start + right :]
                 for x in range(count):
                     squares[x] += (here[x] - there[x]) * (here[x] - there[x])
-            row = weights[y, direction, start:]
+            row = steps[y, direction, start:]
             for x in range(count):
-                row[x] = np.int32(np.sqrt(squares[x]) * np.float32(STEPS_PER_LEVEL) + np.float32(0.5))
+                row[x] = np.int32(np.sqrt(np.sqrt(squares[x])) * np.float32(STEP_SCALE) + np.float32(0.5))
 
 
 @kernel
-def _sort_edges(weights: np.ndarray, edges: np.ndarray, ends: np.ndarray) -> None:
-    """Counting sort. `ends` holds the counts, then where each weight starts, and at last where it ends."""
-    height, directions, width = weights.shape
+def _sort_edges(steps: np.ndarray, edges: np.ndarray, ends: np.ndarray) -> None:
+    """Counting sort. `ends` holds the counts, then where each step starts, and at last where it ends."""
+    height, directions, width = steps.shape
     for y in range(height):
         for direction in range(directions):
             for x in range(width):
-                ends[weights[y, direction, x]] += 1
+                ends[steps[y, direction, x]] += 1
     total = 0
-    for weight in range(len(ends)):
-        ends[weight], total = total, total + ends[weight]
+    for step in range(len(ends)):
+        ends[step], total = total, total + ends[step]
     for y in range(height):
         for direction in range(directions):
             for x in range(width):
-                weight = weights[y, direction, x]
-                place = ends[weight]
-                ends[weight] = place + 1
+                step = steps[y, direction, x]
+                place = ends[step]
+                ends[step] = place + 1
                 edges[place] = 4 * (y * width + x) + direction
 
 
@@ -147,9 +147,10 @@ def _join_similar(
     """
     refused = 0
     done = 0
-    for weight in range(len(ends)):
-        while done < ends[weight]:
-            batch = edges[done : min(done + BATCH, ends[weight])]
+    for step in range(len(ends)):
+        weight = np.float32(step * step * STEP_SCALE**-2.0)
+        while done < ends[step]:
+            batch = edges[done : min(done + BATCH, ends[step])]
             done += len(batch)
             # Most edges lie inside a segment. Dropping them in a loop without branches lets the processor
             # overlap the cache misses, where a mispredicted branch an edge would make it wait for each.
@@ -165,9 +166,9 @@ def _join_similar(
                 first, second = _find(parent, crossing[index, 0]), _find(parent, crossing[index, 1])
                 if first == second:
                     continue
-                if np.float32(weight) < min(limit[first], limit[second]):
+                if weight < min(limit[first], limit[second]):
                     root = _union(parent, size, first, second)
-                    limit[root] = np.float32(weight) + k / np.float32(size[root])
+                    limit[root] = weight + k / np.float32(size[root])
                 else:
                     pairs[refused, 0], pairs[refused, 1] = first, second
                     refused += _needs_joining(size, min_size, first, second)
