@@ -105,11 +105,17 @@ def _read_annotations(
                 raise ValueError(f"its category_id, {category}, is not among the categories")
             corners, crowd = _corners(record), flag(record.get("iscrowd"), "iscrowd")
             difficult = crowd or flag(record.get("ignore"), "ignore")
+            attributes = record.get("attributes")
+            rotation = (
+                number(attributes.get("rotation", 0), "rotation") if isinstance(attributes, dict) else 0
+            )
         except ValueError as error:
             reading.problems.append(f"{name}, {where}: {error}")
             continue
         if image in entries:
-            entries[image].objects.append(Object(categories[category], corners, where, difficult, crowd))
+            entries[image].objects.append(
+                Object(categories[category], corners, where, difficult, crowd, rotation)
+            )
         else:
             reading.note("Objects whose image_id is not among the images, left out", f"{name} {where}")
     # Roboflow's parent category comes first and may share its name with a real one, so the last id wins.

@@ -23,6 +23,7 @@ class Object(NamedTuple):
     where: str  # how to find it in its file, such as "line 3"
     difficult: bool = False
     crowd: bool = False
+    rotation: float = 0  # degrees about the centre; CVAT writes a turned box as an upright one plus this
 
 
 @dataclass

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from rcnn.boxes import clip
+from rcnn.boxes import centres, clip, from_centres, sizes
 from rcnn.data.dataset import Sample
 from rcnn.data.entries import MAX_OBJECTS, Entry, Object, Reading
 from rcnn.data.images import Header, read_header
@@ -34,7 +34,7 @@ def build_sample(reading: Reading, entry: Entry, sample_id: str, *, decode: bool
         reading.note("Annotations that state another size than their image has", entry.name)
     width, height = size[::-1] if sideways else size
 
-    boxes = np.array([item.corners for item in objects], np.float64).reshape(-1, 4)
+    boxes = np.array([_upright_bounds(item) for item in objects], np.float64).reshape(-1, 4)
     if entry.units == "fractions":
         boxes *= (width, height, width, height)
     elif entry.units == "voc":
@@ -74,7 +74,7 @@ def _header(reading: Reading, entry: Entry, decode: bool) -> Header | None:
 
 def _is_sound(reading: Reading, entry: Entry, item: Object) -> bool:
     left, top, right, bottom = item.corners
-    if not all(map(math.isfinite, item.corners)):
+    if not all(map(math.isfinite, (*item.corners, item.rotation))):
         reading.problems.append(f"{_describe(entry, item)} has a value that is not a finite number")
     elif right < left or bottom < top:
         reading.problems.append(f"{_describe(entry, item)} is reversed: its width or height is negative")
@@ -85,6 +85,15 @@ def _is_sound(reading: Reading, entry: Entry, item: Object) -> bool:
     else:
         return True
     return False
+
+
+def _upright_bounds(item: Object) -> tuple[float, ...]:
+    """The corners of the upright box around a turned one."""
+    if not item.rotation:
+        return item.corners
+    box, angle = np.array(item.corners), math.radians(item.rotation)
+    size = abs(math.cos(angle)) * sizes(box) + abs(math.sin(angle)) * sizes(box)[::-1]
+    return tuple(from_centres(centres(box), size))
 
 
 def _describe(entry: Entry, item: Object) -> str:

@@ -1,19 +1,20 @@
 """Synthetic scenes: cut-out subjects among clutter, written as a VOC folder. Nothing is downloaded."""
 
 import math
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
-from tqdm import tqdm
 
 from rcnn.data.cutouts import CLASS_NAMES, SUBJECT_PHOTOGRAPHS, TEXTURES, cutout, dyed, photograph
 from rcnn.data.dataset import Sample
 from rcnn.errors import RcnnError
 from rcnn.parallel import ordered_map
 from rcnn.params.dataset import DatasetParams, SceneParams
+from rcnn.progress import progress
 
 _SPLITS = ("train", "test")
 _SUBJECT_SIDES = (44, 160)  # pixels along the longer side, with three subjects in the scene
@@ -42,7 +43,7 @@ def write_scenes(folder: Path, params: DatasetParams, workers: int = 1) -> None:
         for stale in chain.from_iterable(folder.glob(f"*/scene_{split}_*") for split in _SPLITS):
             stale.unlink()
         jobs = [(split, index) for split, count in counts.items() for index in range(count)]
-        for _ in tqdm(ordered_map(write, jobs, workers), "scenes", len(jobs), delay=2, disable=None):
+        for _ in progress(ordered_map(write, jobs, workers), "scenes", len(jobs)):
             pass
         for split, count in counts.items():
             ids = "".join(f"{_scene_id(split, index)}\n" for index in range(count))
@@ -72,8 +73,9 @@ def draw_scene(split: str, index: int, *, seed: int, params: SceneParams) -> tup
     full_areas = []
     for number, piece in enumerate(subjects + [_clutter(rng) for _ in range(_CLUTTER_IN_FRONT)], 1):
         mask = piece.getchannel("A").point([0] * 128 + [255] * 128)
+        # Subjects mostly avoid each other, while the clutter in front of them falls anywhere.
         corners = [_position(rng, piece, size) for _ in range(3 if number <= count else 1)]
-        corner = max(corners, key=lambda corner: _free_pixels(owners, corner, piece))  # noqa: B023
+        corner = max(corners, key=partial(_free_pixels, owners, piece))
         canvas.paste(piece, corner, piece)
         owners.paste(number, corner, mask)
         full_areas.append(mask.histogram()[255])
@@ -114,11 +116,11 @@ def _texture(rng: Generator, size: tuple[int, int], sources: tuple[str, ...], zo
 
 
 def _clutter(rng: Generator) -> Image.Image:
-    """A blob that is no object. Half are close-ups from the subjects' photographs, so colour is not enough."""
+    """A blob that is no object. Half are close-ups of the subjects' photographs, so colour misleads."""
     side = _log_uniform(rng, *_CLUTTER_SIDES)
     size = round(side), round(side * _log_uniform(rng, 0.5, 1.6))
     is_decoy = rng.random() < 0.5
-    piece = _texture(rng, size, SUBJECT_PHOTOGRAPHS, zoom=1.3) if is_decoy else _texture(rng, size, TEXTURES)
+    piece = _texture(rng, size, SUBJECT_PHOTOGRAPHS, zoom=2.2) if is_decoy else _texture(rng, size, TEXTURES)
     corners = int(rng.integers(4, 14))
     angles = (np.arange(corners) + rng.random(corners)) * 2 * np.pi / corners
     points = (1 + rng.uniform(0.75, 1, corners) * np.array([np.cos(angles), np.sin(angles)])).T * size / 2
@@ -150,7 +152,7 @@ def _position(rng: Generator, piece: Image.Image, size: tuple[int, int]) -> tupl
     return round(left), round(top)
 
 
-def _free_pixels(owners: Image.Image, corner: tuple[int, int], piece: Image.Image) -> int:
+def _free_pixels(owners: Image.Image, piece: Image.Image, corner: tuple[int, int]) -> int:
     left, top = corner
     return owners.crop((left, top, left + piece.width, top + piece.height)).histogram()[0]
 

@@ -11,6 +11,7 @@ from rcnn.data.files import is_image, suffix
 from rcnn.data.layout import Finder, as_posix, folder, listed_files, pair_with_images, split_name, stem
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_ROTATION = "attributes/attribute[name='rotation']/value"
 _CLASS_LIST_ROW = re.compile(r"\S\s+(-1|0|1)$")
 
 
@@ -55,10 +56,11 @@ def _read_annotation(reading: Reading, entry: Entry, annotation: Element) -> Non
         try:
             corners = tuple(number(_text(element, f"bndbox/{tag}"), f"<bndbox><{tag}>") for tag in _CORNERS)
             difficult = flag(_text(element, "difficult"), "<difficult>")
+            rotation = number(_text(element, _ROTATION) or 0, "the rotation")
         except ValueError as error:
             reading.problems.append(f"{entry.source}, {where}: {error}")
         else:
-            entry.objects.append(Object(_text(element, "name"), corners, where, difficult))
+            entry.objects.append(Object(_text(element, "name"), corners, where, difficult, rotation=rotation))
 
 
 def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> None:
