@@ -7,7 +7,7 @@ from typing import Any
 
 from rcnn.data.entries import MAX_COCO_BYTES, Entry, Object, Reading, flag, number, stated_size
 from rcnn.data.files import is_image, suffix
-from rcnn.data.layout import Finder, as_posix, folder, folder_split, only, split_in, stem
+from rcnn.data.layout import Finder, as_posix, folder, folder_split, only, release_namesakes, split_in, stem
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
 _SECTIONS = ("images", "annotations", "categories")
@@ -35,6 +35,7 @@ def read_coco(root: Path, files: list[str]) -> Reading:
             if split or stem(name).startswith("instances_"):  # CVAT's subsets have any name
                 entry.splits.add(split or stem(name).removeprefix("instances_"))
             reading.entries.append(entry)
+    release_namesakes(reading.entries)
     return reading
 
 
@@ -95,6 +96,7 @@ def _read_annotations(
     reading: Reading, name: str, document: dict[str, Any], entries: dict[Id, Entry]
 ) -> None:
     categories = {key: label for key, label, _ in _records(reading, name, document, "categories", "name")}
+    used: dict[Id, None] = {}
     for position, record in enumerate(document["annotations"]):
         where = f"annotations[{position}]"
         try:
@@ -112,14 +114,15 @@ def _read_annotations(
         except ValueError as error:
             reading.problems.append(f"{name}, {where}: {error}")
             continue
+        used[category] = None
         if image in entries:
             entries[image].objects.append(
                 Object(categories[category], corners, where, difficult, crowd, rotation)
             )
         else:
             reading.note("Objects whose image_id is not among the images, left out", f"{name} {where}")
-    # Roboflow's parent category comes first and may share its name with a real one, so the last id wins.
-    ids = {label: key for key, label in categories.items() if isinstance(key, int)}
+    # Roboflow's unused parent category may share its name with a real one, whose id then wins.
+    ids = {categories[key]: key for key in [*categories, *used] if isinstance(key, int)}
     if any(reading.category_ids.get(label, key) != key for label, key in ids.items()):
         reading.note(
             "Files that number their categories differently; COCO results follow the first file", name

@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 from rcnn.errors import RcnnError
 
-MAX_LABEL_BYTES = 20 * 10**6  # a file about one image, or a list of names
+MAX_TEXT_BYTES = 20 * 10**6  # a list of names, or one image's polygons
+MAX_XML_BYTES = 5 * 10**6
+MAX_YAML_BYTES = 10**6
 MAX_COCO_BYTES = 10**9  # COCO's own train2017 has 470 MB
 MAX_OBJECTS = 10_000  # in one image
 _NAMES_IN_A_NOTE = 10
@@ -58,9 +60,7 @@ class Reading:
     def notes(self) -> tuple[str, ...]:
         return tuple(counted(topic, names) for topic, names in self.remarks.items())
 
-    def parse(
-        self, name: str, parser: Callable[[bytes], Parsed], limit: int = MAX_LABEL_BYTES
-    ) -> Parsed | None:
+    def parse(self, name: str, parser: Callable[[bytes], Parsed], limit: int) -> Parsed | None:
         """The parsed file, or None and a recorded problem. `parser` raises ValueError for bad content."""
         path = self.root / name
         try:
@@ -77,7 +77,7 @@ class Reading:
 
     def lines(self, name: str) -> list[str]:
         """A text file's lines, stripped. Blank ones stay, so that line numbers hold."""
-        return [line.strip() for line in self.parse(name, _split_lines) or []]
+        return [line.strip() for line in self.parse(name, _split_lines, MAX_TEXT_BYTES) or []]
 
     def raise_problems(self) -> None:
         if problems := list(dict.fromkeys(self.problems)):

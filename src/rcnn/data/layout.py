@@ -57,6 +57,14 @@ def folder_split(path: str) -> str | None:
     return _split_of_folder(folder(path))
 
 
+def is_split_list(path: str) -> bool:
+    return suffix(path) == ".txt" and stem(path).lower() in _SPLITS
+
+
+def in_folder(path: str, names: frozenset[str]) -> bool:
+    return not names.isdisjoint(folder(path).lower().split("/"))
+
+
 def place(path: str) -> tuple[str, ...]:
     """A file's folders, less those named for their content: `images/a` and `labels/a` are one place."""
     return tuple(part for part in path.split("/")[:-1] if part.lower() not in _ROLES and part.strip("."))
@@ -88,28 +96,33 @@ class Finder:
 def pair_with_images(reading: Reading, images: Sequence[str], written: dict[str, str]) -> None:
     """Give each entry the image that is named like its file, or else the one named in `written[file]`."""
     finder = Finder(images)
-    claims: dict[str, list[Entry]] = defaultdict(list)
     for entry in reading.entries:
+        base = entry.source[: -len(suffix(entry.source))]
         # The extension written in the file tells a.jpg from a.png.
-        own_name = f"{folder(entry.source)}/{stem(entry.source)}{suffix(written.get(entry.source, ''))}"
+        own_name = base + suffix(written.get(entry.source, ""))
         found = finder.closest(own_name if is_image(own_name) else entry.source, entry.source)
-        found = found or finder.closest(entry.source[: -len(suffix(entry.source))], entry.source)  # a.jpg.xml
-        if image := only(reading, found, entry.source):
-            claims[image].append(entry)
-    for image, rivals in claims.items():
-        rivals = [entry for entry in rivals if place(entry.source) == place(image)] or rivals
-        if len(rivals) > 1:
-            files = " and ".join(entry.source for entry in rivals)
-            reading.problems.append(f"{image}: labelled by both {files}; keep one")
-        rivals[0].image = image
+        entry.image = only(reading, found or finder.closest(base, entry.source), entry.source)  # a.jpg.xml
+    release_namesakes(reading.entries)
+    owners: dict[str, str] = {}
+    for entry in reading.entries:
+        if entry.image and (owner := owners.setdefault(entry.image, entry.source)) != entry.source:
+            reading.problems.append(f"{entry.image}: labelled by both {owner} and {entry.source}; keep one")
     # A written name is often stale, so it never takes an image away from that image's own file.
-    taken = set(claims)
+    taken = set(owners)
     for entry in reading.entries:
         if entry.image is None and written.get(entry.source):
             found = finder.closest(written[entry.source], entry.source)
             if len(found) == 1 and found[0] not in taken:
                 entry.image = found[0]
                 taken.add(found[0])
+
+
+def release_namesakes(entries: Sequence[Entry]) -> None:
+    """An image that is described from its own folder is not also what a label in another folder means."""
+    owned = {entry.image for entry in entries if entry.image and place(entry.name) == place(entry.image)}
+    for entry in entries:
+        if entry.image in owned and place(entry.name) != place(entry.image or ""):
+            entry.image = None
 
 
 def only(reading: Reading, found: list[str], origin: str) -> str | None:
@@ -157,7 +170,7 @@ def _fit(path: str, written: str, origin: str, split: str | None) -> tuple[int, 
         split is not None and folder_split(path) == split,
         place(path) == place(origin) + place(written) or place(path) == place(written),
         _shared_start(place(path), place(origin)),
-        folder(path) == folder(origin) or not IMAGE_FOLDERS.isdisjoint(path.lower().split("/")),
+        folder(path) == folder(origin) or in_folder(path, IMAGE_FOLDERS),
         stem(path) == stem(written),
         suffix(path) == suffix(written),
     )

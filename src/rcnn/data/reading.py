@@ -65,17 +65,19 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
 
 def _recognise(root: Path, files: list[str], images: int) -> Reading:
     """The first format that covers most of the images, so that a stray file does not decide."""
-    partial = []
+    partial, ignored = [], []
     for reader in (read_voc, read_coco, read_yolo):
         reading = reader(root, files)
         if _annotated(reading) > images / 2:
             return reading
         if reading.entries or reading.problems:
             partial.append(reading)
+        ignored += reading.notes()
     if not partial:
         raise RcnnError(
             f"Found {images:,} images and no annotations in {root}. A dataset has PASCAL VOC .xml files, "
             "COCO .json files or YOLO .txt files; export it in one of these formats, and unpack the archive."
+            + "".join(f"\n  {note}" for note in ignored)
         )
     return max(partial, key=_annotated)
 

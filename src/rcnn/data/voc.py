@@ -6,9 +6,18 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from rcnn.data.entries import Entry, Object, Reading, flag, number, stated_size
+from rcnn.data.entries import MAX_XML_BYTES, Entry, Object, Reading, flag, number, stated_size
 from rcnn.data.files import is_image, suffix
-from rcnn.data.layout import Finder, as_posix, folder, listed_files, pair_with_images, split_name, stem
+from rcnn.data.layout import (
+    Finder,
+    as_posix,
+    folder,
+    is_split_list,
+    listed_files,
+    pair_with_images,
+    split_name,
+    stem,
+)
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROTATION = "attributes/attribute[name='rotation']/value"
@@ -19,7 +28,7 @@ def read_voc(root: Path, files: list[str]) -> Reading:
     reading = Reading(root, "VOC")
     written_names = {}
     for name in (name for name in files if suffix(name) == ".xml"):
-        annotation = reading.parse(name, _parse_xml)
+        annotation = reading.parse(name, _parse_xml, MAX_XML_BYTES)
         if annotation is not None and annotation.tag != "annotation":
             reading.note("XML files that are not VOC annotations, ignored", name)
             continue
@@ -72,7 +81,7 @@ def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> 
         entry.source for entry in reading.entries if stem(entry.image or entry.source) != stem(entry.source)
     ]
     finder = Finder([*entries, *renamed])
-    for name in filter(_is_split_list, files):
+    for name in filter(_is_image_set, files):
         lines, split = [line for line in reading.lines(name) if line], split_name(stem(name))
         if "_" in split and all(map(_CLASS_LIST_ROW.search, lines)):
             continue  # such as cat_train.txt, which marks the images that show a cat
@@ -87,10 +96,6 @@ def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> 
             entries[image].splits.add(split)
 
 
-def _is_split_list(name: str) -> bool:
-    parent = f"/{folder(name).lower()}"
-    if suffix(name) != ".txt":
-        return False
-    return parent.endswith(("/imagesets/main", "/imagesets")) or (
-        parent == "/" and split_name(stem(name)) in ("train", "val", "trainval", "test")
-    )
+def _is_image_set(name: str) -> bool:
+    in_image_sets = f"/{folder(name).lower()}".endswith(("/imagesets/main", "/imagesets"))
+    return suffix(name) == ".txt" if in_image_sets else is_split_list(name) and "/" not in name

@@ -6,13 +6,15 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from rcnn.data.entries import Entry, Object, Reading, number
+from rcnn.data.entries import MAX_OBJECTS, MAX_YAML_BYTES, Entry, Object, Reading, number
 from rcnn.data.files import IMAGE_FOLDERS, is_image, suffix
 from rcnn.data.layout import (
     LABEL_FOLDERS,
     Finder,
     as_posix,
     folder,
+    in_folder,
+    is_split_list,
     listed_files,
     pair_with_images,
     split_in,
@@ -20,7 +22,6 @@ from rcnn.data.layout import (
     stem,
 )
 
-_MAX_YAML_BYTES = 10**6
 _MAX_FRACTION = 2  # a box may stick out of the image, but beyond this the numbers are pixels
 _CLASS_FILES = ("classes", "predefined_classes", "labels", "labelmap", "names")
 
@@ -32,15 +33,13 @@ def read_yolo(root: Path, files: list[str]) -> Reading:
     if not reading.entries:
         return reading
     pair_with_images(reading, images, {})
-    config_file, config = _read_config(reading, files)
-    classes = _configured_classes(reading, config_file, config) or _listed_classes(reading, files)
+    configs = _read_configs(reading, files)
+    config_file, config = next(iter(configs.items()), ("", {}))
+    classes = _classes(reading, files, configs)
     reading.declared_classes = list(classes.values())
-    if reading.problems and not classes:
-        return reading
-    if not classes:
-        reading.note("No data.yaml, classes.txt or obj.names, so numbers name the classes in", root.name)
     for entry in reading.entries:
-        _read_rows(reading, entry, classes, has_keypoints="kpt_shape" in config)
+        if entry.image:
+            _read_rows(reading, entry, classes, has_keypoints="kpt_shape" in config)
     _add_images(reading, images, _split_members(reading, files, images, config_file, config))
     return reading
 
@@ -52,25 +51,19 @@ def _is_class_file(name: str) -> bool:
 
 
 def _label_files(files: list[str], images: list[str]) -> list[str]:
-    """Text files that are named like an image, lie beside such a file, or are in a `labels` folder."""
+    """Text files that are named like an image, and those that look as if they had lost theirs."""
     texts = [name for name in files if suffix(name) == ".txt" and not _is_class_file(name)]
     finder = Finder(images)
     matched = {name for name in texts if finder.closest(name, name)}
-    folders = set(map(folder, matched))
-    return [
-        name
-        for name in texts
-        if name in matched
-        or (
-            (folder(name) in folders or not LABEL_FOLDERS.isdisjoint(folder(name).lower().split("/")))
-            and not stem(name).lower().startswith(("readme", "license", "requirements"))
-            and not _is_split_list(name)
-        )
-    ]
+    if not matched and not any(in_folder(name, LABEL_FOLDERS) for name in texts):
+        return []
+    labels_at_top = any("/" not in name for name in matched)
 
+    def lacks_its_image(name: str) -> bool:
+        is_other = is_split_list(name) or stem(name).lower().startswith(("readme", "license"))
+        return not is_other and (labels_at_top or "/" in name)
 
-def _is_split_list(name: str) -> bool:
-    return suffix(name) == ".txt" and split_name(stem(name)) in ("train", "val", "trainval", "test")
+    return [name for name in texts if name in matched or lacks_its_image(name)]
 
 
 def _parse_yaml(content: bytes) -> Any:
@@ -81,17 +74,35 @@ def _parse_yaml(content: bytes) -> Any:
         raise ValueError(f"not valid YAML in UTF-8: {' '.join(str(error).split())}") from None
 
 
-def _read_config(reading: Reading, files: list[str]) -> tuple[str, dict[str, Any]]:
+def _read_configs(reading: Reading, files: list[str]) -> dict[str, dict[str, Any]]:
+    """The YAML files that name classes, the main one first."""
     names = [name for name in files if suffix(name) in (".yaml", ".yml")]
-    for name in sorted(names, key=lambda name: (name.count("/"), not stem(name).startswith("data."))):
-        config = reading.parse(name, _parse_yaml, _MAX_YAML_BYTES)
-        if isinstance(config, dict) and "names" in config:
-            return name, config
-    return "", {}
+    names.sort(key=lambda name: (name.count("/"), not stem(name).startswith("data.")))
+    parsed = {name: reading.parse(name, _parse_yaml, MAX_YAML_BYTES) for name in names}
+    return {name: config for name, config in parsed.items() if isinstance(config, dict) and "names" in config}
+
+
+def _classes(reading: Reading, files: list[str], configs: dict[str, dict[str, Any]]) -> dict[int, str]:
+    """Class names by number, from data.yaml or else from a list."""
+    lists = {name: _configured_classes(reading, name, config) for name, config in configs.items()}
+    if not lists:
+        names = [name for name in files if _is_class_file(name)]
+        names = [name for name in names if stem(name).lower() == "classes"] or names
+        lists = {name: _listed_classes(reading, name) for name in names}
+    # LabelImg writes one list a folder, and each grows as classes are added.
+    longest = max(lists, key=lambda name: len(lists[name]), default="")
+    for name, classes in lists.items():
+        if not classes.items() <= lists[longest].items():
+            reading.problems.append(f"{name}: lists other classes than {longest}; keep the right one")
+    if not lists.get(longest):
+        reading.note(
+            "No data.yaml, classes.txt or obj.names, so numbers name the classes in", reading.root.name
+        )
+    return lists.get(longest, {})
 
 
 def _configured_classes(reading: Reading, config_file: str, config: dict[str, Any]) -> dict[int, str]:
-    names = config.get("names", [])
+    names = config["names"]
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}
     if isinstance(names, dict) and all(str(key).isdecimal() and isinstance(names[key], str) for key in names):
@@ -102,20 +113,20 @@ def _configured_classes(reading: Reading, config_file: str, config: dict[str, An
     return {}
 
 
-def _listed_classes(reading: Reading, files: list[str]) -> dict[int, str]:
-    names = [name for name in files if _is_class_file(name)]
-    names = [name for name in names if stem(name).lower() == "classes"] or names
-    lists = {name: dict(enumerate(filter(None, reading.lines(name)))) for name in names}
-    # LabelImg writes one list a folder, and each grows as classes are added.
-    longest = max(lists, key=lambda name: len(lists[name]), default="")
-    for name, classes in lists.items():
-        if not classes.items() <= lists[longest].items():
-            reading.problems.append(f"{name}: lists other classes than {longest}; keep the right one")
-    return lists.get(longest, {})
+def _listed_classes(reading: Reading, name: str) -> dict[int, str]:
+    lines = reading.lines(name)
+    classes = list(filter(None, lines))
+    if classes != lines[: len(classes)]:  # some tools count a blank line as a class, and some do not
+        reading.problems.append(
+            f"{name}, line {lines.index('') + 1}: blank, so the numbering is unclear; remove it"
+        )
+    return dict(enumerate(classes))
 
 
 def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], *, has_keypoints: bool) -> None:
     for line_number, line in enumerate(reading.lines(entry.source), 1):
+        if len(entry.objects) > MAX_OBJECTS:  # enough for the refusal that follows
+            break
         if not (fields := line.partition("#")[0].split()):
             continue
         try:
@@ -165,7 +176,7 @@ def _split_members(
                 else:
                     reading.note(f"Paths in {config_file} that match nothing, ignored", written)
     labels = {entry.source for entry in reading.entries}
-    lists = [name for name in files if _is_split_list(name) and name not in labels]
+    lists = [name for name in files if is_split_list(name) and name not in labels]
     sources = sources or [(split_name(stem(name)), name) for name in lists]
     finder = Finder(images)
     members: dict[str, list[str]] = {}
@@ -197,11 +208,7 @@ def _add_images(reading: Reading, images: list[str], members: dict[str, list[str
     folders = set(map(folder, entries))
     listed = {image for split in members.values() for image in split}
     for image in (image for image in images if image not in entries):
-        if (
-            image in listed
-            or folder(image) in folders
-            or not IMAGE_FOLDERS.isdisjoint(image.lower().split("/"))
-        ):
+        if image in listed or folder(image) in folders or in_folder(image, IMAGE_FOLDERS):
             entries[image] = Entry(image, image, "fractions", image)
             reading.entries.append(entries[image])
             reading.note("Images without a label file, taken as background", image)

@@ -1,0 +1,142 @@
+"""What holds for every format: recognising it, pairing files, and the list of files that matter."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from data.folders import CAT, IMAGE, YOLO_CAT, coco, contents, read, refusal, voc, voc_object, write
+
+from rcnn.data.files import dataset_files
+from rcnn.data.reading import read_dataset
+from rcnn.data.summary import check_dataset, summarise, summary_text
+from rcnn.errors import RcnnError
+
+
+def labelled(kind, *images):
+    """The images, each with one cat, and their annotations beside them."""
+    files = dict.fromkeys(images, IMAGE)
+    if kind == "coco":
+        return files | {"x.json": coco(*images)}
+    if kind == "voc":
+        return files | {image[:-3] + "xml": voc() for image in images}
+    return files | {image[:-3] + "txt": YOLO_CAT for image in images} | {"classes.txt": "cat"}
+
+
+every_format = pytest.mark.parametrize("kind", ["voc", "coco", "yolo"])
+
+
+@every_format
+def test_odd_paths_work_and_samples_are_sorted(tmp_path, kind):
+    names = ["z.v1", "фото 1", "it's $HOME", "caf\u00e9 [2]"]
+    dataset = read(tmp_path / 'my "données"', labelled(kind, *(f"{name}.JPG" for name in names)))
+    assert dataset.format == kind
+    assert [sample.id for sample in dataset.splits["all"]] == sorted(names)
+
+
+@every_format
+def test_namesakes_in_two_folders_stay_apart(tmp_path, kind):
+    dataset = read(tmp_path, labelled(kind, "train/1.jpg", "train/2.jpg", "valid/1.jpg"))
+    assert contents(dataset) == {"train": {"2": CAT, "train/1": CAT}, "val": {"valid/1": CAT}}
+    assert dataset.splits["val"][0].path == tmp_path / "valid/1.jpg"
+
+
+@every_format
+@pytest.mark.parametrize("other", ["valid", "batch2"])
+def test_a_label_never_takes_a_namesake_of_its_missing_image(tmp_path, kind, other):
+    files = labelled(kind, "train/1.jpg", f"{other}/1.jpg")
+    del files[f"{other}/1.jpg"]
+    dataset = read(tmp_path, files)
+    assert [sample.path for sample in dataset.samples] == [tmp_path / "train/1.jpg"]
+    assert any(f"missing, left out (1): {other}/1." in note for note in dataset.notes)
+
+
+def test_accents_match_however_they_are_encoded(tmp_path):
+    xml = voc(voc_object(name="cafe\u0301"), voc_object(name="caf\u00e9"))
+    assert read(tmp_path, {"e\u0301.jpg": IMAGE, "\u00e9.xml": xml}).classes == ("caf\u00e9",)
+
+
+def test_a_stray_file_does_not_decide_the_format(tmp_path):
+    assert read(tmp_path, labelled("yolo", "a.jpg", "b.jpg", "c.jpg") | {"a.xml": voc()}).format == "yolo"
+
+
+@every_format
+def test_results_saved_in_the_folder_change_nothing(tmp_path, kind):
+    before = read(tmp_path, labelled(kind, "a.jpg", "b.jpg"))
+    files = dataset_files(tmp_path)
+    results = {
+        "model.safetensors": b"",
+        "metrics.json": {"map": 0.5, "images": 2},
+        "detections.json": [{"image_id": 0}],
+        "params.yaml": "svm: {c: 1}",
+        "report/report.html": "",
+        "report/figures/a.png": IMAGE,
+        "out/comp4_det_test_cat.txt": "a 0.5 1 1 5 5",
+        ".rcnn/a.jpg": IMAGE,
+    }
+    after = read(tmp_path, results)
+    assert dataset_files(tmp_path) == files == sorted(labelled(kind, "a.jpg", "b.jpg"))
+    assert (contents(after), after.notes) == (contents(before), before.notes)
+
+
+@every_format
+def test_drawn_copies_do_not_replace_the_images(tmp_path, kind):
+    dataset = read(tmp_path, labelled(kind, "a.jpg") | {"drawn/a.jpg": IMAGE})
+    assert [sample.path for sample in dataset.samples] == [tmp_path / "a.jpg"]
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    write(tmp_path, {"elsewhere/a.jpg": IMAGE, "set/a.xml": voc()})
+    (tmp_path / "set/images").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/loop").symlink_to(tmp_path / "set")
+    assert dataset_files(tmp_path / "set") == ["a.xml", "images/a.jpg"]
+
+
+def test_what_is_no_dataset_says_so(tmp_path):
+    assert "1 images and no annotations" in refusal(tmp_path, {"a.jpg": IMAGE})
+    assert "annotations.xml" in refusal(tmp_path, {"annotations.xml": "<annotations/>"})
+    for name, message in [("absent", "does not exist"), ("a.jpg", "is a file")]:
+        with pytest.raises(RcnnError, match=message):
+            read_dataset(tmp_path / name)
+
+
+def test_checking_finds_a_truncated_image_along_with_the_rest(tmp_path):
+    assert len(read(tmp_path, labelled("voc", "a.jpg", "b.jpg") | {"a.jpg": IMAGE[:-60]}).samples) == 2
+    with pytest.raises(RcnnError, match=r"(?s)a\.jpg: image file is truncated.*b\.xml, object 1"):
+        check_dataset(write(tmp_path, {"b.xml": voc(voc_object((9, 9, 1, 1)))}))
+
+
+def test_the_summary(tmp_path):
+    dogs = voc(voc_object((1, 1, 10, 10), "dog"), voc_object(name="dog", extra="<difficult>1</difficult>"))
+    summary = summarise(
+        read(tmp_path, labelled("voc", "train/a.jpg", "train/b.jpg", "test/c.jpg") | {"train/b.xml": dogs})
+    )
+    assert json.loads(json.dumps(summary)) == summary
+    assert [summary[key] for key in ("images", "objects", "difficult", "classes")] == [
+        3,
+        3,
+        1,
+        ["cat", "dog"],
+    ]
+    assert summary["per_class"]["dog"] == {"images": 1, "objects": 1, "difficult": 1}
+    assert summary["splits"]["test"] == {"images": 1, "objects": 1, "difficult": 0}
+    assert summary["sizes"]["box_side"] == {"min": 10, "median": 40, "max": 40}
+    assert "training uses 'train' and tests on 'test'" in summary_text(summary)
+
+
+def test_the_summary_shows_a_leak_between_splits(tmp_path):
+    summary = summarise(read(tmp_path, labelled("voc", "a.jpg") | {"train.txt": "a", "val.txt": "a"}))
+    assert "Problem: Images in both" in summary_text(summary)
+
+
+@pytest.mark.parametrize(
+    ("modules", "heavy"),
+    [
+        ("rcnn.data.files, rcnn.data.downloads", "numpy PIL pooch"),
+        ("rcnn.data.summary", "torch cv2 scipy numba"),
+    ],
+)
+def test_imports_stay_light(modules, heavy):
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert set(heavy.split()).isdisjoint(loaded.split())
