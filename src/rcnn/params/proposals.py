@@ -27,7 +27,7 @@ class Mode:
     k: tuple[int, ...]
     mixes: tuple[str, ...]
     size: int = 500
-    min_box: int = 20
+    min_box: int = 16
     ranking: str = "position"
 
 

@@ -9,15 +9,15 @@ from rcnn.proposals.compiled import kernel
 
 # Log-linear weights of the cues, fitted by benchmarks/selective_search_fit.py.
 CUE_WEIGHTS = {
-    "log_area": 0.70,
-    "elongation": -0.71,
-    "image_borders": -0.34,
-    "coverage": 1.66,
-    "edges_inside": 2.39,
-    "edges_around": -2.15,
+    "log_area": 0.75,
+    "elongation": -0.70,
+    "image_borders": -0.35,
+    "coverage": 1.38,
+    "edges_inside": 1.96,
+    "edges_around": -1.76,
 }
 # Below 1, novelty counts for more against the cues. That costs little on VOC and gains in crowded images.
-CUE_EXPONENT = 0.75
+CUE_EXPONENT = 0.85
 # The ring around a box, as a share of its sides.
 SURROUND = 0.2
 # Each pick visits every box, so only this many are made one by one. The rest keep the order they then have.
