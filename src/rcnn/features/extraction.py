@@ -11,7 +11,6 @@ from torch.nn.functional import adaptive_avg_pool2d
 from rcnn.features.backbones import Backbone, PlainBackbone
 from rcnn.features.catalogue import describe, pool5_bins
 from rcnn.features.devices import float_type, open_device, repeatable_torch
-from rcnn.features.int8 import Int8Backbone
 from rcnn.features.network import Network
 from rcnn.features.runtime import Runtime
 from rcnn.features.storage import Packed, concatenate, pack
@@ -52,6 +51,8 @@ class WarpExtractor:
         self.params, self.mean, self.device = params, backbone.mean, open_device(runtime)
         self.forward: Callable[[torch.Tensor], torch.Tensor]
         if runtime.precision == "int8":
+            from rcnn.features.int8 import Int8Backbone  # which alone needs scikit-image
+
             assert isinstance(backbone, PlainBackbone)
             self.forward = Int8Backbone(backbone, params)
         else:

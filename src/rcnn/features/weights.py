@@ -78,7 +78,7 @@ def _download(name: str, backbone: Backbone, revision: str | None) -> tuple[Path
         return _download_alexnet() if name == "alexnet" else _download_from_hub(name, backbone, revision)
     except Exception as error:  # the two clients share no base class for network failures
         raise RcnnError(
-            f"Cannot download the weights of {name} ({str(error).splitlines()[0]}). Set features.weights to a "
+            f"Cannot download the weights of {name} ({_reason(error)}). Set features.weights to a "
             "file on disk or to random, choose another features.backbone, or use the preset offline."
         ) from None
 
@@ -113,9 +113,8 @@ def _read(file: Path) -> Tensors:
             tensors = torch.load(file, map_location="cpu", weights_only=True)
         return {name: value.float() for name, value in tensors.items()}
     except Exception as error:  # a damaged pickle can raise almost anything
-        reason = str(error).partition("\n")[0]
         raise RcnnError(
-            f"features.weights: {file} is not a safetensors file or a torch state dict ({reason})"
+            f"features.weights: {file} is not a safetensors file or a torch state dict ({_reason(error)})"
         ) from None
 
 
@@ -144,6 +143,10 @@ def _fully_connected(params: FeatureParams, tensors: Tensors) -> dict[str, np.nd
         layers[f"{layer}.bias"] = tensors[f"{name}.bias"].numpy()
         inputs = len(layers[f"{layer}.bias"])
     return layers
+
+
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _sha256(file: Path) -> str:

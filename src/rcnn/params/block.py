@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from rcnn.errors import RcnnError
@@ -21,6 +21,14 @@ class Block(BaseModel):
         coerce_numbers_to_str=True,  # a split or folder may be called 2007
         defer_build=True,  # keeps start-up short for commands that need one block
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_meant(cls, value: object, info: ValidationInfo) -> object:
+        default = cls.model_fields[str(info.field_name)].default
+        if isinstance(value, bool) and not isinstance(default, bool):
+            raise ValueError(f"cannot be {str(value).lower()}")  # pydantic would take it for 0 or 1
+        return default if value is None and isinstance(default, Block) else value  # a heading with no keys
 
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)

@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+import safetensors.torch
+import skimage.data
+import timm
+import torch
+import torchvision
+
+from rcnn.data.images import load_image
+from rcnn.errors import RcnnError
+from rcnn.features.extraction import open_extractor
+from rcnn.features.layers import LayerReader, Regions
+from rcnn.features.runtime import Runtime, choose_runtime, probe_hardware
+from rcnn.features.weights import prepare_network
+from rcnn.params.schema import FeatureParams
+from rcnn.proposals.search import selective_search
+
+PHOTO = skimage.data.astronaut()
+EXACT = {"device": "cpu", "precision": "float32", "compact": False}
+HARDWARE = probe_hardware()
+
+
+def random_boxes(count, seed=0):
+    corner, size = np.random.default_rng(seed).uniform(20, 250, (2, count, 2))
+    return np.hstack([corner, corner + size]).astype(np.float32)
+
+
+def extract(images, weights="random", workers=2, layer="pool5", **settings):
+    params = FeatureParams(**settings)
+    network, runtime = prepare_network(params, weights, will_train=False), choose_runtime(params)
+    read = LayerReader(network, params, runtime, layer)
+    stored = open_extractor(network, params, runtime)(images, workers)
+    return [
+        read(Regions(boxes, *pixels.shape[1::-1], packed))
+        for (pixels, boxes), packed in zip(images, stored, strict=True)
+    ]
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def normalised(pixels):
+    image = torchvision.transforms.functional.to_tensor(pixels.copy())
+    return torchvision.transforms.functional.normalize(image, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))[
+        None
+    ]
+
+
+@pytest.fixture(scope="module")
+def alexnet(tmp_path_factory):
+    torch.manual_seed(1)
+    model, path = torchvision.models.alexnet().eval(), tmp_path_factory.mktemp("weights") / "alexnet.pth"
+    torch.save(model.state_dict(), path)
+    yield model, path
+    path.unlink()
+
+
+@pytest.mark.parametrize(("layer", "depth"), [("pool5", 0), ("fc6", 3), ("fc7", 6)])
+def test_alexnets_layers_are_torchvisions(alexnet, layer, depth):
+    model, path = alexnet
+    [found] = extract([(PHOTO, np.array([[100, 50, 327, 277]]))], path, layer=layer, context=0, **EXACT)
+    with torch.no_grad():
+        expected = model.classifier[:depth](model.features(normalised(PHOTO[50:277, 100:327])).flatten(1))
+    assert relative_error(found, expected.numpy()) < 1e-4
+
+
+def test_a_timm_backbone_is_timms(tmp_path):
+    model = timm.create_model("resnet10t").eval()
+    for name, value in model.state_dict().items():
+        if name.endswith(("running_mean", "running_var", "bn2.weight")):
+            value.uniform_(*(-0.1, 0.1) if name.endswith("mean") else (0.5, 1.5))
+    safetensors.torch.save_file(model.state_dict(), path := tmp_path / "own.safetensors")
+    settings = {"backbone": "resnet10t", "size": 96, "context": 0, **EXACT}
+    [found] = extract([(PHOTO, np.array([[0, 0, 96, 96]]))], path, **settings)
+    with torch.no_grad():
+        assert (
+            relative_error(found, model.forward_features(normalised(PHOTO[:96, :96])).flatten(1).numpy())
+            < 1e-4
+        )
+
+
+def test_vgg16_has_the_papers_pool5():
+    assert extract([(PHOTO, random_boxes(2))], backbone="vgg16", size=64, context=4)[0].shape == (
+        2,
+        512 * 7 * 7,
+    )
+
+
+@pytest.mark.parametrize("backbone", ["alexnet", "test_resnet"])
+def test_features_depend_on_neither_workers_nor_neighbours(backbone):
+    images = [(PHOTO, random_boxes(count, count)) for count in (0, 70, 3, 0, 40, 0)]
+    settings = {"backbone": backbone, "size": 99, "device": "cpu"}
+    together = extract(images, workers=3, **settings)
+    backwards = extract(images[:1:-1], workers=1, **settings)[::-1]
+    assert [len(rows) for rows in together] == [0, 70, 3, 0, 40, 0]
+    for first, second in zip(together[2:], backwards, strict=True):
+        np.testing.assert_array_equal(first, second)
+    assert extract(images[:1], **settings)[0].shape == together[0].shape
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("bfloat16", 0.03), ("int8", 0.08)])
+def test_reduced_precision_stays_close(real_data, precision, tolerance):
+    if precision not in HARDWARE:
+        pytest.skip(f"this CPU has no {precision}")
+    weights = real_data / "weights/alexnet-conv.safetensors"
+    images = [(load_image(min((real_data / "data/voc2007-subset/JPEGImages").iterdir())), random_boxes(16))]
+    [expected], [found] = (
+        extract(images, weights, **EXACT),
+        extract(images, weights, device="cpu", precision=precision),
+    )
+    assert 0 < relative_error(found, expected) < tolerance
+
+
+def test_two_thousand_regions_take_under_seven_megabytes(real_data):
+    params = FeatureParams()
+    network = prepare_network(params, real_data / "weights/alexnet-conv.safetensors", will_train=False)
+    boxes = selective_search(PHOTO)[:2000:10]
+    [packed] = open_extractor(network, params, choose_runtime(params))([(PHOTO, boxes)], 2)
+    assert len(packed.to_bytes()) * 2000 / len(boxes) < 7e6
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+@pytest.mark.parametrize("regions", ["warp", "shared"])
+@pytest.mark.parametrize("layer", ["pool5", "fc7"])
+def test_a_gpu_gives_the_cpus_features(alexnet, device, regions, layer):
+    if device not in HARDWARE:
+        pytest.skip(f"needs a {device} device")
+    images = [(PHOTO, random_boxes(count, count)) for count in (40, 0, 90)]
+    expected = extract(images, alexnet[1], layer=layer, regions=regions, **EXACT)
+    found = extract(images, alexnet[1], layer=layer, regions=regions, device=device)
+    assert relative_error(np.concatenate(found), np.concatenate(expected)) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("hardware", "settings", "expected"),
+    [
+        ([], {}, ("cpu", "float32", "float32")),
+        (["bfloat16"], {}, ("cpu", "bfloat16", "bfloat16")),
+        (["int8"], {}, ("cpu", "int8", "float32")),
+        (["bfloat16", "int8"], {"backbone": "resnet18"}, ("cpu", "bfloat16", "bfloat16")),
+        (["bfloat16", "int8"], {"precision": "float32"}, ("cpu", "float32", "float32")),
+        (["cuda", "int8"], {}, ("cuda", "float16", "float16")),
+        (["mps"], {}, ("mps", "float16", "float16")),
+        ([], {"device": "cuda"}, ("cuda", "float16", "float16")),
+    ],
+)
+def test_auto_follows_the_hardware(hardware, settings, expected):
+    assert choose_runtime(FeatureParams(**settings), lambda: hardware) == Runtime(*expected)
+
+
+def test_hardware_that_is_missing_is_an_error():
+    with pytest.raises(RcnnError, match="VNNI"):
+        choose_runtime(FeatureParams(precision="int8"), lambda: ["bfloat16"])
+    absent = "mps" if "cuda" in HARDWARE else "cuda"
+    with pytest.raises(RcnnError, match=f"no {absent} device"):
+        extract([], device=absent)

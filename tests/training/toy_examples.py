@@ -1,0 +1,29 @@
+"""Training examples whose stored features the test chooses."""
+
+import numpy as np
+
+from rcnn.data.dataset import Sample
+from rcnn.features.layers import LayerReader, Regions
+from rcnn.features.network import Network
+from rcnn.features.runtime import Runtime
+from rcnn.features.storage import pack
+from rcnn.params.schema import FeatureParams
+from rcnn.training.examples import Example, training_boxes
+
+READ = LayerReader(Network({}), FeatureParams(), Runtime("cpu", "float32", "float32"), "pool5")
+
+
+def sample(boxes, labels, difficult=None, path=None, size=200):
+    difficult = np.zeros(len(labels), bool) if difficult is None else np.array(difficult)
+    return Sample(
+        "toy", path, size, size, np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, str), difficult
+    )
+
+
+def example(labelled, proposals, describe):
+    """`describe(boxes)` gives the features."""
+    boxes = training_boxes(labelled, proposals)
+    regions = Regions(
+        boxes, labelled.width, labelled.height, pack(describe(boxes).astype(np.float32), compact=False)
+    )
+    return Example(labelled, lambda: regions)
