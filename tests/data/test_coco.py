@@ -76,6 +76,24 @@ def test_of_two_categories_with_one_name_the_used_one_gives_the_id(tmp_path, ids
     assert read(tmp_path, {"x.json": document, "a.jpg": IMAGE}).category_ids == {"cat": 1}
 
 
+def test_unprintable_characters_leave_a_class_name(tmp_path):
+    document = coco("a.jpg") | {"categories": [{"id": 1, "name": "black\ncat\0\ud800"}]}
+    dataset = read(tmp_path, {"x.json": document, "a.jpg": IMAGE})
+    assert (dataset.classes, dataset.notes) == (("black cat",), ())
+
+
+def test_an_export_that_left_an_empty_file_is_reported(tmp_path):
+    assert "val.json: not valid JSON" in refusal(
+        tmp_path, {"train.json": coco("a.jpg"), "val.json": "", "a.jpg": IMAGE}
+    )
+
+
+def test_a_broken_category_is_one_problem(tmp_path):
+    assert "has 1 problem:" in refusal(
+        tmp_path, {"x.json": coco("a.jpg", "b.jpg") | {"categories": [{"id": 1}]}}
+    )
+
+
 def test_a_crowd_is_difficult(tmp_path):
     (sample,) = read(tmp_path, {"x.json": coco("a.jpg", iscrowd=1), "a.jpg": IMAGE}).samples
     assert sample.crowd.tolist() == sample.difficult.tolist() == [True]

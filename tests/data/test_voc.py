@@ -131,10 +131,13 @@ def test_nothing_is_dropped_silently(tmp_path):
         "JPEGImages/bare.jpg": IMAGE,
         "JPEGImages/new.jpg": IMAGE,
     }
-    dataset = read(tmp_path, PAIR | extra | {"ImageSets/Main/train.txt": "a\nlost\nbare\nghost"})
+    dataset = read(
+        tmp_path, PAIR | extra | {"ImageSets/Main/train.txt": "a\nlost\nbare\nghost", "val.txt": ""}
+    )
     assert contents(dataset) == {"train": {"a": CAT, "bare": []}, "unlisted": {"b": CAT}}
     assert set(dataset.notes) == {
         "Annotations whose image is missing, left out (1): Annotations/lost.xml",
+        "Empty split lists, ignored (1): val.txt",
         "Images in no split, kept as 'unlisted' (1): JPEGImages/b.jpg",
         "Images without an annotation, left out (1): JPEGImages/new.jpg",
         "Listed images without an annotation, taken as background (1): JPEGImages/bare.jpg",

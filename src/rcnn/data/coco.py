@@ -95,7 +95,10 @@ def _read_images(
 def _read_annotations(
     reading: Reading, name: str, document: dict[str, Any], entries: dict[Id, Entry]
 ) -> None:
+    earlier_problems = len(reading.problems)
     categories = {key: label for key, label, _ in _records(reading, name, document, "categories", "name")}
+    if len(reading.problems) > earlier_problems:
+        return  # each object of a broken category would repeat the problem
     used: dict[Id, None] = {}
     for position, record in enumerate(document["annotations"]):
         where = f"annotations[{position}]"

@@ -18,7 +18,7 @@ IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
 _TEXT_SUFFIXES = frozenset({".xml", ".txt", ".names", ".labels"})
 _CLUTTER = frozenset({"__MACOSX", "__pycache__", "SegmentationClass", "SegmentationObject"})
 _VOC_RESULTS = re.compile(r"comp\d_det_")
-_COCO_NAME = re.compile(r"_annotations|instances_")
+_COCO_NAME = re.compile(r"_annotations|instances_|(annotations|train|val|valid|test)\.json")
 
 # Models, metrics and settings are JSON and YAML too. A dataset's own show what they are near the top.
 _YAML_SIGN = re.compile(rb'(?<!\w)names"?\s*:')

@@ -79,12 +79,17 @@ class Finder:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        # Frames of many videos share their names; this spares comparing each with all its namesakes.
+        self._by_place: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for path in paths:
-            self._by_stem[_fold(stem(path))].append(path)
+            self._by_stem[name := _fold(stem(path))].append(path)
+            if folders := place(path):
+                self._by_place[*folders, name].append(path)
 
     def closest(self, written: str, origin: str, split: str | None = None) -> list[str]:
         """The file meant by the path `written` in the file `origin`: none, one, or several that tie."""
-        named = self._by_stem.get(_fold(stem(written)), [])
+        name = _fold(stem(written))
+        named = self._by_place.get((*place(written), name)) or self._by_stem.get(name, [])
         named = [path for path in named if not _crosses_splits(path, written, origin)]
         if len(named) < 2:
             return named

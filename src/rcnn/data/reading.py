@@ -65,7 +65,8 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
 
 def _recognise(root: Path, files: list[str], images: int) -> Reading:
     """The first format that covers most of the images, so that a stray file does not decide."""
-    partial, ignored = [], []
+    partial = []
+    ignored: list[str] = []
     for reader in (read_voc, read_coco, read_yolo):
         reading = reader(root, files)
         if _annotated(reading) > images / 2:

@@ -1,7 +1,9 @@
 """From an annotation as written to a checked sample: the one place where boxes change convention."""
 
 import math
+import re
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,12 +13,14 @@ from rcnn.data.entries import MAX_OBJECTS, Entry, Object, Reading
 from rcnn.data.images import Header, read_header
 from rcnn.errors import RcnnError
 
+_UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff\\ufeff]")
 _ROUNDING = 2  # pixels by which a box may cross the border without being worth a note
 
 
+@lru_cache(maxsize=4096)
 def class_name(written: str) -> str:
     """Names that look the same are the same, however their accents and spaces are encoded."""
-    return " ".join(unicodedata.normalize("NFC", written).split())
+    return " ".join(_UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", written)).split())
 
 
 def build_sample(reading: Reading, entry: Entry, sample_id: str, *, decode: bool) -> Sample | None:

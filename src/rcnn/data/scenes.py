@@ -19,8 +19,8 @@ from rcnn.progress import progress
 _SPLITS = ("train", "test")
 _SUBJECT_SIDES = (44, 160)  # pixels along the longer side, with three subjects in the scene
 _CLUTTER_SIDES = (24, 110)
-_CLUTTER_BEHIND, _CLUTTER_IN_FRONT = 7, 2
-_MAX_TILT = 30  # degrees
+_CLUTTER_BEHIND, _CLUTTER_IN_FRONT = 7, 4
+_MAX_TILT = 40  # degrees
 _DIFFICULT_BELOW = 0.55  # the share of a subject that shows
 _BILINEAR = Image.Resampling.BILINEAR
 

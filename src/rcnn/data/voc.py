@@ -83,6 +83,8 @@ def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> 
     finder = Finder([*entries, *renamed])
     for name in filter(_is_image_set, files):
         lines, split = [line for line in reading.lines(name) if line], split_name(stem(name))
+        if not lines:
+            reading.note("Empty split lists, ignored", name)
         if "_" in split and all(map(_CLASS_LIST_ROW.search, lines)):
             continue  # such as cat_train.txt, which marks the images that show a cat
         annotated = [line for line in lines if finder.closest(as_posix(line), name, split)]

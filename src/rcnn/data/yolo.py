@@ -96,7 +96,7 @@ def _classes(reading: Reading, files: list[str], configs: dict[str, dict[str, An
             reading.problems.append(f"{name}: lists other classes than {longest}; keep the right one")
     if not lists.get(longest):
         reading.note(
-            "No data.yaml, classes.txt or obj.names, so numbers name the classes in", reading.root.name
+            "No names in a data.yaml or classes.txt, so numbers name the classes in", reading.root.name
         )
     return lists.get(longest, {})
 
