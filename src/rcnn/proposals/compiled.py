@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "nsz"}, "error_model": "nump
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True}))
 
 
 def kernel(function: Function) -> Function:
@@ -37,10 +37,11 @@ def kernel(function: Function) -> Function:
             return compiled(*arguments)
         from filelock import FileLock
 
+        lock = FileLock(f"{compiled.stats.cache_path}/{function.__name__}.lock")
         # Of several jobs that start together, one compiles and the others load its result.
         with ExitStack() as stack:
             with suppress(OSError, NotImplementedError):  # without locks, each job compiles for itself
-                stack.enter_context(FileLock(Path(compiled.stats.cache_path, f"{function.__name__}.lock")))
+                stack.enter_context(lock)
             return compiled(*arguments)
 
     return cast(Function, call)

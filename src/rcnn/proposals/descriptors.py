@@ -87,7 +87,7 @@ def _normalised(counts: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _signed_bin(slope: np.float32) -> int:
+def _signed_bin(slope: np.float32) -> np.int32:
     """Bins 0 to 9 for a slope that rises along the axis, and 10 to 19 for one that falls."""
     steepness = np.int32(min(abs(slope), np.float32(TEXTURE_BINS - 1)))
     return np.int32(steepness + TEXTURE_BINS * (slope < 0))
@@ -123,7 +123,7 @@ def _measure(labels: np.ndarray, sizes: np.ndarray, boxes: np.ndarray) -> None:
 
 
 @helper
-def _pair_key(first: int, second: int) -> int:
+def _pair_key(first: int, second: int) -> np.int64:
     return np.int64(min(first, second)) << 32 | np.int64(max(first, second))
 
 

@@ -15,6 +15,9 @@ from rcnn.proposals.compiled import helper, kernel
 from rcnn.proposals.descriptors import Segments
 
 NONE = -1
+# A tournament entry is one integer: the similarity (at most 4) in fixed point, above the pair's number.
+PAIR_BITS = 28
+SIMILARITY_SCALE = 2.0**32
 
 
 @dataclass(frozen=True)
@@ -46,32 +49,51 @@ class Hierarchy:
 class _Regions(NamedTuple):
     """The regions that are left. A merged region takes over the row of its first part."""
 
+    numbers: np.ndarray
     sizes: np.ndarray
     boxes: np.ndarray
     colour: np.ndarray
     texture: np.ndarray
 
 
+class _Graph(NamedTuple):
+    """Pair `p` joins rows `ends[2 p]` and `ends[2 p + 1]`. Each row has a linked list of its ends."""
+
+    ends: np.ndarray
+    next_end: np.ndarray
+    first_end: np.ndarray
+    last_met: np.ndarray  # for each row, the last merge that it was seen to neighbour
+
+
 def group(segments: Segments, weights: Weights) -> Hierarchy:
-    """Merge by `a1 * colour + a2 * texture + a3 * size + a4 * fill`, where `weights` is `a1`..`a4`."""
+    """Merge by `a1 * colour + a2 * texture + a3 * size + a4 * fill`, where `weights` is `a1`..`a4`.
+
+    No weight may exceed 1. Scaling them all alike changes no merge.
+    """
     count, pairs = len(segments.sizes), len(segments.neighbours)
     regions = _Regions(
+        np.arange(count, dtype=np.int32),
         segments.sizes.copy(),
         segments.boxes.copy(),
         segments.colour[:, : None if weights[0] else 0].copy(),
         segments.texture[:, : None if weights[1] else 0].copy(),
     )
+    graph = _Graph(
+        ends=segments.neighbours.flatten(),
+        next_end=np.empty(2 * pairs, np.int32),
+        first_end=np.full(count, NONE, np.int32),
+        last_met=np.full(count, NONE, np.int32),
+    )
+    tournament = np.empty(2 * pairs, np.int64)
     merges = np.empty((count - 1, 2), np.int32)
     boxes = np.concatenate([segments.boxes, np.empty((count - 1, 4), np.int32)])
     sizes = np.concatenate([segments.sizes, np.empty(count - 1, np.int32)])
     _merge_all(
         regions,
-        tuple(map(float, weights)),
+        np.array(weights, np.float64),
         segments.labels.size,
-        segments.neighbours.flatten(),
-        np.empty(2 * pairs, np.int32),
-        np.full((3, count), NONE, np.int32),
-        np.empty(2 * pairs, np.int64),
+        graph,
+        tournament,
         merges,
         boxes[count:],
         sizes[count:],
@@ -80,7 +102,7 @@ def group(segments: Segments, weights: Weights) -> Hierarchy:
 
 
 @helper
-def _intersection(histograms: np.ndarray, first: int, second: int) -> float:
+def _intersection(histograms: np.ndarray, first: int, second: int) -> np.float32:
     total = np.float32(0)
     for index in range(histograms.shape[1]):
         total += min(histograms[first, index], histograms[second, index])
@@ -98,7 +120,7 @@ def _joint_box(boxes: np.ndarray, first: int, second: int) -> tuple[int, int, in
 
 
 @helper
-def _similarity(regions: _Regions, weights: Weights, image_size: int, first: int, second: int) -> float:
+def _similarity(regions: _Regions, weights: np.ndarray, image_size: int, first: int, second: int) -> float:
     x1, y1, x2, y2 = _joint_box(regions.boxes, first, second)
     joint_size = regions.sizes[first] + regions.sizes[second]
     return (
@@ -125,11 +147,6 @@ def _absorb(regions: _Regions, kept: int, absorbed: int) -> None:
     boxes[kept, 0], boxes[kept, 1], boxes[kept, 2], boxes[kept, 3] = _joint_box(boxes, kept, absorbed)
 
 
-# A tournament entry is one integer: the similarity (at most 4) in fixed point, above the pair's number.
-PAIR_BITS = 28
-SIMILARITY_SCALE = 2.0**32
-
-
 @helper
 def _enter(tournament: np.ndarray, pair: int, entry: int) -> None:
     """Set a pair's entry. Node `n` holds the larger of nodes `2 n` and `2 n + 1`, so node 1 has the best."""
@@ -143,27 +160,22 @@ def _enter(tournament: np.ndarray, pair: int, entry: int) -> None:
 
 @helper
 def _entry(similarity: float, pair: int) -> int:
-    return np.int64(similarity * SIMILARITY_SCALE) << PAIR_BITS | pair
+    return int(similarity * SIMILARITY_SCALE) << PAIR_BITS | pair
 
 
 @kernel
 def _merge_all(
     regions: _Regions,
-    weights: Weights,
+    weights: np.ndarray,
     image_size: int,
-    ends: np.ndarray,
-    next_end: np.ndarray,
-    state: np.ndarray,
+    graph: _Graph,
     tournament: np.ndarray,
     merges: np.ndarray,
     merged_boxes: np.ndarray,
     merged_sizes: np.ndarray,
 ) -> None:
-    """Pair `p` joins rows `ends[2 p]` and `ends[2 p + 1]`. Each row has a linked list of its ends."""
-    first_end, region_in_row, last_met = state[0], state[1], state[2]
+    ends, next_end, first_end, last_met = graph
     count, pairs = len(first_end), len(ends) // 2
-    for row in range(count):
-        region_in_row[row] = row
     for end in range(len(ends)):
         next_end[end], first_end[ends[end]] = first_end[ends[end]], end
     for pair in range(pairs):
@@ -173,10 +185,10 @@ def _merge_all(
         tournament[node] = max(tournament[2 * node], tournament[2 * node + 1])
 
     for step in range(count - 1):
-        best = tournament[1] & (1 << PAIR_BITS) - 1
+        best = tournament[1] & ((1 << PAIR_BITS) - 1)
         kept, absorbed = ends[2 * best], ends[2 * best + 1]
-        merges[step, 0], merges[step, 1] = region_in_row[kept], region_in_row[absorbed]
-        region_in_row[kept] = count + step
+        merges[step, 0], merges[step, 1] = regions.numbers[kept], regions.numbers[absorbed]
+        regions.numbers[kept] = count + step
         _absorb(regions, kept, absorbed)
         merged_sizes[step] = regions.sizes[kept]
         for side in range(4):

@@ -108,7 +108,7 @@ def _find(parent: np.ndarray, pixel: int) -> int:
 
 
 @helper
-def _climb(parent: np.ndarray, pixel: int) -> int:
+def _climb(parent: np.ndarray, pixel: np.uint32) -> int:
     """An ancestor that is usually the root, found without a branch."""
     parent[pixel] = ancestor = parent[parent[parent[pixel]]]
     return ancestor
