@@ -9,8 +9,10 @@ from data.folders import CAT, IMAGE, YOLO_CAT, coco, contents, read, refusal, vo
 
 from rcnn.data.files import dataset_files
 from rcnn.data.reading import read_dataset
+from rcnn.data.splits import choose_splits
 from rcnn.data.summary import check_dataset, summarise, summary_text
 from rcnn.errors import RcnnError
+from rcnn.params.dataset import DatasetParams
 
 
 def labelled(kind, *images):
@@ -109,7 +111,11 @@ def test_checking_finds_a_truncated_image_along_with_the_rest(tmp_path):
 def test_the_summary(tmp_path):
     dogs = voc(voc_object((1, 1, 10, 10), "dog"), voc_object(name="dog", extra="<difficult>1</difficult>"))
     summary = summarise(
-        read(tmp_path, labelled("voc", "train/a.jpg", "train/b.jpg", "test/c.jpg") | {"train/b.xml": dogs})
+        read(
+            tmp_path,
+            labelled("voc", "train/a.jpg", "train/b.jpg", "test/c.jpg")
+            | {"train/b.xml": dogs, "test/c.jpg": IMAGE + b"other"},
+        )
     )
     assert json.loads(json.dumps(summary)) == summary
     assert [summary[key] for key in ("images", "objects", "difficult", "classes")] == [
@@ -140,3 +146,11 @@ def test_imports_stay_light(modules, heavy):
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert set(heavy.split()).isdisjoint(loaded.split())
+
+
+def test_copies_of_a_file_stay_on_one_side_of_the_holdout(tmp_path):
+    names = [f"{photo}{copy}.jpg" for photo in "abcdefgh" for copy in "123"]
+    dataset = read(tmp_path, labelled("voc", *names) | {name: IMAGE + name[0].encode() for name in names})
+    splits = choose_splits(dataset, DatasetParams(holdout=0.5))
+    train, test = ({sample.id[0] for sample in side} for side in (splits.train, splits.test))
+    assert train and test and not train & test

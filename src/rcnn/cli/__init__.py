@@ -1,5 +1,6 @@
 """The `rcnn` command. Each subcommand's module is imported only when it runs, to keep start-up short."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from rcnn.errors import exit_on_error
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names that the terminal's encoding lacks
     with exit_on_error():
         try:
             import_module(f"rcnn.cli.{arguments.command}").run(arguments)

@@ -62,6 +62,15 @@ def choose_splits(dataset: Dataset, params: DatasetParams) -> Splits:
     return Splits(train, test, train_name, test_name, tuple(notes))
 
 
+def refuse_copies(splits: Splits) -> None:
+    """The same file under two names leaks into the test split as surely as one name in both lists."""
+    originals = _originals(splits.train + splits.test)
+    trained = {originals[sample.id] for sample in splits.train}
+    if copies := [f"{s.id} = {originals[s.id]}" for s in splits.test if originals[s.id] in trained]:
+        problem = counted("Test images that are copies of training images", copies)
+        raise RcnnError(f"{problem}. The score would be false. Remove one of each pair.")
+
+
 def find_split(dataset: Dataset, name: str) -> Samples:
     """A split by any spelling of its name, or several joined as in `train+val`."""
     samples: dict[str, Sample] = {}
@@ -78,6 +87,22 @@ def default_test_split(dataset: Dataset) -> str:
         dataset, "trainval" if "test" in dataset.splits and "trainval" in dataset.splits else "train"
     )
     return "+".join(dataset.splits) if name == HOLDOUT else name
+
+
+def _originals(samples: Samples) -> dict[str, str]:
+    """For each id, the first id whose file has the same bytes."""
+    sizes = {sample.id: sample.path.stat().st_size for sample in samples if sample.path}
+    repeated = {
+        size for size, count in Counter(sizes.values()).items() if count > 1
+    }  # only these need reading
+    first: dict[bytes, str] = {}
+    originals = {sample.id: sample.id for sample in samples}
+    for sample in samples:
+        if sample.path and sizes[sample.id] in repeated:
+            originals[sample.id] = first.setdefault(
+                hashlib.sha256(sample.path.read_bytes()).digest(), sample.id
+            )
+    return originals
 
 
 def _parts(name: str) -> list[str]:
@@ -115,8 +140,9 @@ def _draw(purpose: str, seed: int, name: str) -> float:
 
 
 def _hold_out(samples: Samples, params: DatasetParams) -> tuple[Samples, Samples]:
-    # Roboflow's augmented copies of a photo differ after ".rf.", and must stay on one side.
-    draws = {sample.id: _draw(HOLDOUT, params.seed, sample.id.partition(".rf.")[0]) for sample in samples}
+    # Copies of a photo must stay on one side: identical files, and Roboflow's, which differ after ".rf.".
+    photos = {name: original.partition(".rf.")[0] for name, original in _originals(samples).items()}
+    draws = {name: _draw(HOLDOUT, params.seed, photo) for name, photo in photos.items()}
     labelled = sorted({draws[sample.id] for sample in samples if _classes(sample)})
     if len(labelled) < 2:
         raise RcnnError(

@@ -10,7 +10,7 @@ import numpy as np
 from rcnn.boxes import sizes
 from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.reading import read_dataset
-from rcnn.data.splits import choose_splits
+from rcnn.data.splits import choose_splits, refuse_copies
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
@@ -41,6 +41,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     }
     try:
         splits = choose_splits(dataset, DatasetParams())
+        refuse_copies(splits)
     except RcnnError as error:
         return summary | {"train": None, "test": None, "notes": list(dataset.notes), "problems": [str(error)]}
     notes = [*dataset.notes, *splits.notes]

@@ -3,11 +3,9 @@
 import json
 import os
 
-from rcnn.data.entries import counted
 from rcnn.data.reading import read_dataset
 from rcnn.data.scenes import write_scenes
-from rcnn.data.splits import choose_splits
-from rcnn.errors import RcnnError
+from rcnn.data.splits import choose_splits, refuse_copies
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.inputs import SCENES
@@ -22,6 +20,7 @@ def run(context: Context) -> None:
         write_scenes(root, params, context.workers)
     dataset = read_dataset(root)
     splits = choose_splits(dataset, params)
+    refuse_copies(splits)
     files = {
         sample.id: os.path.relpath(str(sample.path), dataset.root) for sample in splits.train + splits.test
     }
@@ -37,7 +36,6 @@ def run(context: Context) -> None:
         for name, rows in listings.items():
             (context.output / f"{name}.json").write_text(json.dumps(rows))
             fingerprints[name] = digest(rows)
-    _refuse_copies(images["train"], images["test"])
 
     notes = [*dataset.notes, *splits.notes]
     for note in notes:
@@ -50,12 +48,3 @@ def run(context: Context) -> None:
         "fingerprints": fingerprints,
     }
     context.write_json("summary.json", summary)
-
-
-def _refuse_copies(train: list[ImageFile], test: list[ImageFile]) -> None:
-    trained = {image.digest: image.file for image in train}
-    if copies := [f"{image.file} = {trained[image.digest]}" for image in test if image.digest in trained]:
-        raise RcnnError(
-            f"{counted('Test images that are copies of training images', copies)}. "
-            "The score would be false. Remove one of each pair."
-        )
