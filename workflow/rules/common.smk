@@ -25,7 +25,9 @@ if workflow.is_main_process:  # a cluster node reads this file too, and only loo
         MARKERS, OUT_OF_DATE = prepare_run(config)
     except (RcnnError, OSError) as error:
         raise WorkflowError(str(error)) from None
-    if workflow.resource_settings.cores and not workflow.resource_settings.nodes:
+    if workflow.resource_settings.cores and not workflow.resource_settings.nodes:  # on one machine
+        if "gpu" not in workflow.global_resources:
+            workflow.register_resource("gpu", 1)
         # More threads than the machine has cores would only slow the jobs down.
         workflow.register_resource("_cores", min(workflow.cores, available_cores()))
         SHARD_CORES = max(1, workflow.cores // 2)

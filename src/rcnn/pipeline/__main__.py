@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from pathlib import Path
+from collections.abc import Iterable
 
 from rcnn.errors import RcnnError, exit_on_error
 from rcnn.files import write_atomically
@@ -10,14 +10,17 @@ from rcnn.parallel import available_cores
 from rcnn.params.loading import load_params
 from rcnn.pipeline import dvc
 from rcnn.pipeline.disk import check_disk
+from rcnn.pipeline.dvc_cache import drop_damaged_copies
 from rcnn.pipeline.execution import ensure
-from rcnn.pipeline.plan import Plan, make_plan
-from rcnn.pipeline.results import publish
+from rcnn.pipeline.plan import Plan, make_plan, plan_workflow
+from rcnn.pipeline.results import KEYS, publish
 from rcnn.pipeline.snakemake import marker, side_params
 from rcnn.pipeline.sources import Sources
-from rcnn.pipeline.table import STAGES
+from rcnn.pipeline.table import STAGES, Stage
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
+
+CHANGED = "The parameters, code or data changed during the run. Run again."
 
 
 def job(workspace: Workspace, target: str, workers: int) -> None:
@@ -29,41 +32,54 @@ def results(workspace: Workspace, target: str, workers: int) -> None:
     """Snakemake's last job. It reads the parameters afresh, so `dvc.lock` records only what they really give."""
     folder = workspace.root / target
     main = folder == workspace.results
-    plan = make_plan(
-        load_params(workspace.params_file if main else side_params(workspace, folder)), workspace
+    plan = (
+        plan_workflow(workspace)
+        if main
+        else make_plan(load_params(side_params(workspace, folder)), workspace)
     )
     if plan.unfinished():
-        raise RcnnError("The parameters, code or data changed during the run. Run again.")
+        raise RcnnError(CHANGED)
     for each in STAGES.values():
         publish(plan, each, folder, workers)
     if main and dvc.uses_dvc(workspace) and "DVC_STAGE" not in os.environ:
-        dvc.commit(plan)
-    say(
-        f"The metrics are in {Path(target, 'metrics.json')}, and the report in {Path(target, 'report/report.html')}."
-    )
+        dvc.commit(plan, workers)
+        _withdraw_if_changed(plan, STAGES.values())
+    say(f"The metrics are in {target}/metrics.json, and the report in {target}/report/report.html.")
 
 
 def inputs(workspace: Workspace, target: str, workers: int) -> None:
-    dvc.link_inputs(_main_plan(workspace))
+    dvc.link_inputs(plan_workflow(workspace))
 
 
 def stage(workspace: Workspace, target: str, workers: int) -> None:
     dvc.check_dvc_yaml(workspace, target)
-    plan = _main_plan(workspace)
+    plan = plan_workflow(workspace)
     unfinished = plan.unfinished()
     if unfinished and unfinished[0].stage == target:
         check_disk(plan, unfinished)
     if all(each.stage != target for each in unfinished):
         say(f"{target}: nothing to compute")
     publish(plan, STAGES[target], workspace.results, workers)
+    drop_damaged_copies(workspace, workspace.results / target, workers)
+    if target == "dataset":
+        dvc.recheck_linked_folders(plan)
+    _withdraw_if_changed(plan, [STAGES[target]])
 
 
 def dvc_yaml(workspace: Workspace, target: str, workers: int) -> None:
     write_atomically(workspace.root / "dvc.yaml", dvc.dvc_yaml(Sources(workspace.store.memo)))
 
 
-def _main_plan(workspace: Workspace) -> Plan:
-    return make_plan(load_params(workspace.params_file), workspace)
+def _withdraw_if_changed(plan: Plan, stages: Iterable[Stage]) -> None:
+    """DVC records the files as they are after a stage has run, which may not be how the stage found them."""
+    now = plan_workflow(plan.workspace)
+    changed = [
+        each for each in stages if [j.id for j in now.of_stage(each)] != [j.id for j in plan.of_stage(each)]
+    ]
+    for each in changed:
+        (plan.workspace.results / KEYS / each.name).unlink()
+    if changed:
+        raise RcnnError(CHANGED)
 
 
 def main() -> None:

@@ -2,6 +2,8 @@
 
 import io
 import json
+import logging
+import os
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,10 +11,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from rcnn.data.files import dataset_files
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
 from rcnn.params.loading import read_values
 from rcnn.pipeline.digests import digest, file_digest
+from rcnn.pipeline.dvc_cache import drop_damaged_copies
 from rcnn.pipeline.inputs import dataset_folder, weights_file
 from rcnn.pipeline.plan import Plan
 from rcnn.pipeline.results import KEYS
@@ -23,6 +27,11 @@ from rcnn.progress import say
 
 COMMAND = "sh workflow/pipeline.sh"
 LINKS = ".rcnn/inputs"
+WATCHED = {
+    "dataset": ("dataset.json", "dataset"),
+    "weights": ("network.json", "network"),
+    "runtime": ("network.json",),
+}
 METRICS = ("metrics.json", "recall.json")
 PLOTS = {
     "precision_recall": {
@@ -76,14 +85,28 @@ def link_inputs(plan: Plan) -> None:
     workspace, params = plan.workspace, plan.params
     folder = workspace.root / LINKS
     network = {"weights": params.features.weights, "runtime": plan.results["detect"].inputs["runtime"]}
-    for name, description, target in (
-        ("dataset", {"source": params.dataset.source}, dataset_folder(params, workspace)),
-        ("network", network, weights_file(params, workspace)),
+    source = params.dataset.source
+    for name, description, given, target in (
+        ("dataset", {"source": source}, source, dataset_folder(params, workspace)),
+        ("network", network, params.features.weights, weights_file(params, workspace)),
     ):
         (folder / name).unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / name).symlink_to(target or f"{name}.json")
+        (folder / name).symlink_to(_link(target, given, folder) if target else f"{name}.json")
         write_atomically(folder / f"{name}.json", json.dumps(description) + "\n")
+
+
+def recheck_linked_folders(plan: Plan) -> None:
+    """DVC does not look into linked folders within a dataset. Disturbing `inputs` makes it ask every time."""
+    folder = dataset_folder(plan.params, plan.workspace)
+    if folder is None:
+        return
+    holders = {Path(name) for name in {name.rpartition("/")[0] for name in dataset_files(folder)}}
+    parents = {parent for holder in holders for parent in (holder, *holder.parents) if parent.name}
+    if linked := [parent for parent in parents if (folder / parent).is_symlink()]:
+        say(f"DVC cannot watch the link {folder / min(linked)}, so it will check the dataset on every run.")
+        with (plan.workspace.root / LINKS / "dataset.json").open("a") as file:
+            file.write("\n")
 
 
 def uses_dvc(workspace: Workspace) -> bool:
@@ -99,11 +122,12 @@ def is_committed(plan: Plan) -> bool:
     return not uses_dvc(plan.workspace)
 
 
-def commit(plan: Plan) -> None:
+def commit(plan: Plan, workers: int) -> None:
     """Record the published results in `dvc.lock`, so that DVC sees nothing to do."""
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    logging.getLogger("dvc").setLevel(logging.WARNING)
     link_inputs(plan)
     try:
         for stage in STAGES:
@@ -112,11 +136,20 @@ def commit(plan: Plan) -> None:
             changed = repo.status(["inputs", *STAGES])
             for stage in ("inputs", *STAGES):
                 if stage in changed:
+                    drop_damaged_copies(plan.workspace, plan.workspace.results / stage, workers)
                     repo.commit(stage, force=True)
     except DvcException as error:
         raise RcnnError(f"The results are complete, but DVC could not record them: {error}") from None
+    recheck_linked_folders(plan)
     write_atomically(plan.workspace.state / "committed", _state(plan))
     say("dvc.lock is up to date.")
+
+
+def _link(target: Path, given: str, folder: Path) -> str:
+    """A path that was given as relative stays so, or a copy of the workspace would watch the original's data."""
+    if given.startswith(("/", "~")):
+        return str(target)
+    return os.path.relpath(target.parent.resolve() / target.name, folder.resolve())
 
 
 def _state(plan: Plan) -> str:
@@ -127,11 +160,8 @@ def _state(plan: Plan) -> str:
 
 def _stage(stage: Stage, sources: Sources) -> dict[str, Any]:
     upstream = [need.partition("/")[0] for need in stage.needs]
-    linked = [
-        name for name, wanted in (("dataset", "dataset"), ("network", "weights")) if wanted in stage.inputs
-    ]
     deps = [f"results/{KEYS}/{name}" for name in dict.fromkeys(["dataset", *upstream]) if name != stage.name]
-    deps += [f"{LINKS}/{name}{suffix}" for name in linked for suffix in (".json", "")]
+    deps += dict.fromkeys(f"{LINKS}/{name}" for wanted in stage.inputs for name in WATCHED.get(wanted, ()))
     # Whole blocks, so that a params.yaml may leave keys out.
     blocks = [key.partition(".")[0] for key in stage.params] + list(stage.switched_by)
     return {

@@ -17,6 +17,7 @@ from rcnn.errors import RcnnError
 from rcnn.features.runtime import choose_runtime
 from rcnn.params.schema import Params
 from rcnn.pipeline.digests import Memo, digest
+from rcnn.pipeline.sources import PACKAGE
 from rcnn.pipeline.workspace import Workspace
 
 SCENES = "scenes"
@@ -60,7 +61,10 @@ def _hardware(memo: Memo) -> list[str]:
 
     def probe(_: object) -> list[str]:
         code = "import json, rcnn.features.runtime as r; print(json.dumps(r.probe_hardware()))"
-        answer = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+        # Started in the package's parent, it imports this very code, installed or not.
+        answer = subprocess.run(
+            [sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True
+        )
         if answer.returncode:
             raise RcnnError(f"torch does not load here:\n{answer.stderr.strip()}")
         return json.loads(answer.stdout.splitlines()[-1])

@@ -2,10 +2,13 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+from rcnn.errors import RcnnError
+from rcnn.params.loading import load_params
 from rcnn.params.schema import Params
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
@@ -27,6 +30,9 @@ class Plan:
     results: dict[str, Job]  # by name, in an order that can be run; inactive stages are absent
     jobs: dict[str, Job]  # by id, shards included
     images: dict[str, int]  # in each split; an estimate before a download
+
+    def of_stage(self, stage: Stage) -> list[Job]:
+        return [self.results[name] for name in stage.results() if name in self.results]
 
     def finished(self, job: Job) -> bool:
         store = self.workspace.store
@@ -60,6 +66,18 @@ def make_plan(params: Params, workspace: Workspace) -> Plan:
             for split in SPLITS if stage.per_image else ("",):
                 planner.add(stage, split)
     return plan
+
+
+def plan_workflow(workspace: Workspace, overrides: Mapping[str, Any] | None = None) -> Plan:
+    """The plan for `params.yaml`, as the files are now."""
+    params = load_params(workspace.params_file, overrides)
+    folder = dataset_folder(params, workspace)
+    if folder and workspace.results.resolve().is_relative_to(folder.resolve()):
+        raise RcnnError(
+            f"dataset.source: {folder} holds this experiment, whose results would count as data. "
+            "Give the dataset a folder of its own."
+        )
+    return make_plan(params, workspace)
 
 
 class _Planner:

@@ -5,8 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from rcnn.errors import RcnnError
-from rcnn.params.loading import load_params
-from rcnn.pipeline.plan import make_plan
+from rcnn.pipeline.plan import plan_workflow
 from rcnn.pipeline.results import KEYS
 from rcnn.pipeline.workspace import Workspace
 
@@ -17,7 +16,7 @@ def needed_entries(workspace: Workspace) -> set[str]:
     for file in workspace.trained.glob("*.json"):
         needed.update(json.loads(file.read_bytes()))
     with suppress(RcnnError):  # no params.yaml, or one that cannot run
-        needed.update(make_plan(load_params(workspace.params_file), workspace).jobs)
+        needed.update(plan_workflow(workspace).jobs)
     return needed
 
 

@@ -24,7 +24,7 @@ def is_published(plan: Plan, stage: Stage, folder: Path) -> bool:
 
 def publish(plan: Plan, stage: Stage, folder: Path, workers: int) -> None:
     store = plan.workspace.store
-    jobs = [plan.results[name] for name in stage.results() if name in plan.results]
+    jobs = plan.of_stage(stage)
     for job in jobs:
         ensure(job.id, plan.workspace, workers)
     if not _linked(plan, stage, folder):
@@ -41,10 +41,7 @@ def _linked(plan: Plan, stage: Stage, folder: Path) -> bool:
     if not stage.active(plan.params):
         return files_below(folder / stage.name) == [SKIPPED]
     store = plan.workspace.store
-    manifests = [
-        (store.manifest(plan.results[name].id, folder / name), plan.results[name].id)
-        for name in stage.results()
-    ]
+    manifests = [(store.manifest(job.id, folder / job.name), job.id) for job in plan.of_stage(stage)]
     return all(found is not None and found == store.manifest(entry) for found, entry in manifests)
 
 
@@ -55,6 +52,4 @@ def _small_files(plan: Plan, stage: Stage, folder: Path) -> dict[str, bytes]:
             f"{KEYS}/{stage.name}": b"skipped\n",
         }
     files = {name: (folder / stage.name / name).read_bytes() for name in stage.exports}
-    return files | {
-        f"{KEYS}/{stage.name}": "".join(f"{plan.results[name].id}\n" for name in stage.results()).encode()
-    }
+    return files | {f"{KEYS}/{stage.name}": "".join(f"{job.id}\n" for job in plan.of_stage(stage)).encode()}

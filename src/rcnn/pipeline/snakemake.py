@@ -7,18 +7,18 @@ Markers are brought into line with the store whenever the Snakefile is read.
 import json
 import os
 import re
+import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rcnn.files import write_atomically
-from rcnn.params.loading import load_params
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.dvc import is_committed
 from rcnn.pipeline.job import Job
-from rcnn.pipeline.plan import Plan, make_plan
+from rcnn.pipeline.plan import Plan, plan_workflow
 from rcnn.pipeline.results import is_published
 from rcnn.pipeline.table import STAGES
 from rcnn.pipeline.workspace import Workspace
@@ -48,8 +48,7 @@ def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     Returns the markers of its results and, unless the results folder is up to date, a file newer than that folder.
     """
     workspace, folder = Workspace.of_workflow(), results_folder(config)
-    overrides = {key: value for key, value in config.items() if key != "name"}
-    plan = make_plan(load_params(workspace.params_file, overrides), workspace)
+    plan = plan_workflow(workspace, {key: _nulls(value) for key, value in config.items() if key != "name"})
     finished = sync_markers([plan])
     if config:
         write_atomically(side_params(workspace, Path(folder)), json.dumps(plan.results["report"].params))
@@ -59,10 +58,18 @@ def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     markers = [marker(job.id) for job in plan.results.values()]
     if published and (config or is_committed(plan)):
         return markers, []
-    write_atomically(workspace.root / OUT_OF_DATE, "")
+    # Snakemake ignores a newer file whose checksum it has seen.
+    write_atomically(workspace.root / OUT_OF_DATE, uuid.uuid4().hex)
     with suppress(FileNotFoundError):
         os.utime(workspace.root / folder / "metrics.json", (1, 1))  # older than it, whatever the clocks say
     return markers, [OUT_OF_DATE]
+
+
+def _nulls(value: Any) -> Any:
+    """Inside a block, `--config` reads every value as text. The schema converts all others."""
+    if isinstance(value, Mapping):
+        return {key: _nulls(inner) for key, inner in value.items()}
+    return None if value == "null" else value
 
 
 def side_params(workspace: Workspace, folder: Path) -> Path:

@@ -4,5 +4,3 @@ rerun-incomplete: true
 # The store locks each job. A lock on the whole folder would outlive a killed run.
 nolock: true
 scheduler: greedy
-resources:
-  gpu: 1
