@@ -5,8 +5,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: run test lint setup dvc.yaml pins
 
+# The profile is named because some unzip programs break the link `profiles`, where Snakemake looks for it.
 run: setup  ## Run the experiment in params.yaml
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/snakemake --cores $(CORES) --workflow-profile workflow/profiles/default
 
 test: lint  ## Lint, check types and run the tests
 	$(BIN)/python -m pytest -n 2 --dist worksteal

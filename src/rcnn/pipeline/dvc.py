@@ -32,6 +32,7 @@ WATCHED = {
     "weights": ("network.json", "network"),
     "runtime": ("network.json",),
 }
+UNCACHED = {"cache": False, "persist": True}
 METRICS = ("metrics.json", "recall.json")
 PLOTS = {
     "precision_recall": {
@@ -45,7 +46,7 @@ PLOTS = {
 }
 HEADER = """\
 # Generated from src/rcnn/pipeline/table.py by `make dvc.yaml`. docs/experiments.md explains the design.
-# A stage's key file is `persist` to turn DVC's run cache off: the store does that work, and checks for damage.
+# `persist` turns DVC's run cache off: the store does that work, and checks for damage.
 """
 
 
@@ -54,7 +55,7 @@ def dvc_yaml(sources: Sources) -> str:
         "desc": "Point DVC at the dataset and the weights, and find the device",
         "cmd": f"{COMMAND} inputs",
         "params": ["dataset", "features"],
-        "outs": [{f"{LINKS}/{name}.json": {"cache": False}} for name in ("dataset", "network")],
+        "outs": [{f"{LINKS}/{name}.json": dict(UNCACHED)} for name in ("dataset", "network")],
     }
     document = {
         "stages": {"inputs": inputs} | {name: _stage(stage, sources) for name, stage in STAGES.items()},
@@ -171,7 +172,7 @@ def _stage(stage: Stage, sources: Sources) -> dict[str, Any]:
         **({"params": list(dict.fromkeys(blocks))} if blocks else {}),
         "outs": [
             f"results/{stage.name}",
-            {f"results/{KEYS}/{stage.name}": {"cache": False, "persist": True}},
+            {f"results/{KEYS}/{stage.name}": dict(UNCACHED)},
             *({f"results/{name}": {"cache": False}} for name in stage.exports),
         ],
     }
