@@ -18,7 +18,8 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "nsz"}, "error_model": "nump
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True}))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(function, **options))
 
 
 def kernel(function: Function) -> Function:
