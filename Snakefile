@@ -12,7 +12,8 @@ rule results:
     default_target: True
     localrule: True
     input:
-        ancient(MARKERS),
+        # Not ancient(): Snakemake would skip this rule whenever a finished job is run again.
+        MARKERS,
         OUT_OF_DATE,
     output:
         update(f"{RESULTS}/metrics.json"),

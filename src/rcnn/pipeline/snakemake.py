@@ -45,7 +45,7 @@ def results_folder(config: Mapping[str, Any]) -> str:
 def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """Check the parameters and plan the run. Any `config` makes it a side run.
 
-    Returns the markers of its results and, unless the results folder is up to date, a file newer than that folder.
+    Returns the markers of its jobs and, unless the results folder is up to date, a file newer than that folder.
     """
     workspace, folder = Workspace.of_workflow(), results_folder(config)
     plan = plan_workflow(workspace, {key: _nulls(value) for key, value in config.items() if key != "name"})
@@ -55,7 +55,7 @@ def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     published = finished and all(
         is_published(plan, stage, workspace.root / folder) for stage in STAGES.values()
     )
-    markers = [marker(job.id) for job in plan.results.values()]
+    markers = [marker(job_id) for job_id in plan.jobs]
     if published and (config or is_committed(plan)):
         return markers, []
     # Snakemake ignores a newer file whose checksum it has seen.
