@@ -25,3 +25,5 @@ def run(arguments: Namespace) -> None:
         ("all", kept.total(), spare.total()),
     ]:
         print(f"{name:<10}" + "".join(f"{size_text(size) if size else '-':>10}" for size in sizes))
+    if arguments.prune and (workspace.root / ".dvc").is_dir():
+        print("DVC's cache links to earlier results too. `dvc gc --workspace` frees those.")

@@ -1,0 +1,105 @@
+"""Each driver reruns what a change affects, and nothing else. test_keys.py has the whole matrix."""
+
+import json
+import re
+import shutil
+
+from PIL import Image, ImageOps
+from pipeline.experiment import AFTER_BBOX, write_weights
+
+ANNOTATION = "data/shapes/Annotations/test0.xml"
+
+
+def dvc_sees(experiment):
+    return set(json.loads(experiment.run("dvc status --json")))
+
+
+def test_drivers_parameters_and_branches_in_any_order(experiment):
+    first = experiment.metrics
+    experiment.run("git switch --quiet --create weaker")
+    experiment.set({"bbox.lambda": 1})
+    assert experiment.computes("dvc") == AFTER_BBOX
+    second = experiment.metrics
+    assert second != first
+
+    table = experiment.run("dvc metrics diff").splitlines()
+    before, after = (json.loads(metrics)["coco_ap"] for metrics in (first, second))
+    assert ["results/metrics.json", "coco_ap", str(before), str(after)] in [row.split()[:4] for row in table]
+    assert len(table) < 12
+    changes = [row.split() for row in experiment.run("dvc params diff").splitlines()[1:] if row]
+    assert changes == [["params.yaml", "bbox.lambda", "1000", "1"]]
+    plots = json.loads(experiment.run("dvc plots diff --json"))
+    assert not plots.get("errors")
+    for name in ("precision_recall", "recall", "mining"):
+        assert sorted(plots["data"][f"results/plots/{name}.csv"][0]["revisions"]) == ["HEAD", "workspace"]
+    experiment.commit()
+
+    experiment.set({"bbox.lambda": 1000})
+    # A finished job that starts again, as after a kill, must not hide the others.
+    assert experiment.computes("snakemake --cores 2 results/metrics.json --forcerun proposals_shard") == []
+    assert experiment.metrics == first
+    experiment.assert_dvc_is_clean()
+
+    # Git brings the other metrics and lock back, and leaves the stages' folders as they were.
+    experiment.run("git restore .")
+    shutil.rmtree(experiment.root / ".snakemake")
+    assert experiment.computes("snakemake") == []
+    experiment.assert_dvc_is_clean()
+    assert experiment.run("git status --short") == ""
+    model = experiment.read("results/model/model.safetensors")
+
+    experiment.run("git switch --quiet main")
+    assert experiment.computes("dvc") == []
+    assert experiment.metrics == first
+    assert experiment.read("results/model/model.safetensors") != model
+    assert experiment.run("git status --short") == ""
+
+
+def test_a_source_file_an_annotation_an_image_and_the_weights(base, experiment):
+    experiment.edit("src/rcnn/evaluation/coco.py", "\n", "\n\n")
+    assert dvc_sees(experiment) == {"evaluate"}
+    assert experiment.computes("snakemake") == ["evaluate", "report"]
+
+    experiment.edit(ANNOTATION, "disc", "square")
+    assert experiment.computes("dvc") == ["dataset", "evaluate", "recall", "report"]
+    assert experiment.metrics != base.metrics
+
+    image = experiment.root / "data/shapes/JPEGImages/test1.png"
+    ImageOps.flip(Image.open(image)).save(image)
+    assert dvc_sees(experiment) == {"dataset"}
+    computed = experiment.computes("snakemake")
+    assert computed == [
+        "dataset",
+        "detect",
+        "evaluate",
+        "features/test",
+        "proposals/test",
+        "recall",
+        "report",
+    ]
+    assert [job["images"] for job in experiment.journal()[-len(computed) :] if job["images"]] == [1, 1]
+
+    write_weights(experiment.root / "data/alexnet.safetensors", seed=1)
+    assert dvc_sees(experiment) == {"finetune"}
+    planned = set(re.findall(r"^(?:local)?rule (\w+):", experiment.run("snakemake --dry-run"), re.MULTILINE))
+    assert planned == {*AFTER_BBOX, "finetune", "features", "features_shard", "svm", "results"}
+
+    base.furnish(experiment)
+    assert experiment.computes("dvc") == []
+    assert experiment.metrics == base.metrics
+
+
+def test_dvc_notices_a_change_behind_a_linked_folder(experiment):
+    experiment.run("cd data && mv shapes/Annotations labels && ln -s ../labels shapes/Annotations")
+    assert experiment.computes("dvc repro dataset") == []
+    experiment.edit(ANNOTATION, "disc", "square")
+    assert experiment.computes("dvc repro dataset") == ["dataset"]
+
+
+def test_parameters_edited_while_dvc_runs_a_stage_are_not_recorded(experiment):
+    """The stage itself stands in for the user."""
+    editing = "\n    import os; os.system('sed -i.old s/0.5/0.7/ params.yaml')"
+    experiment.edit("src/rcnn/pipeline/stages/evaluate.py", "-> None:", f"-> None:{editing}")
+    lock = experiment.read("dvc.lock")
+    assert "changed during the run" in experiment.run("dvc", fails=True)
+    assert experiment.read("dvc.lock") == lock
