@@ -14,7 +14,7 @@ from rcnn.pipeline.plan import plan_workflow
 
 
 def planned_jobs(output):
-    return dict(re.findall(r"^(?:local)?rule (\w+):\n(.*?)\n\n", output, re.MULTILINE | re.DOTALL))
+    return dict(re.findall(r"^(?:local)?rule (\w+):\n((?: .*\n)+)", output, re.MULTILINE))
 
 
 def test_the_workflow_is_lint_free_and_planned_without_torch(experiment):

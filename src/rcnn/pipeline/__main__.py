@@ -13,7 +13,7 @@ from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.dvc_cache import drop_damaged_copies
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.plan import Plan, make_plan, plan_workflow
-from rcnn.pipeline.results import KEYS, publish
+from rcnn.pipeline.results import KEYS, is_published, publish
 from rcnn.pipeline.snakemake import marker, side_params
 from rcnn.pipeline.sources import Sources
 from rcnn.pipeline.table import STAGES, Stage
@@ -39,10 +39,14 @@ def results(workspace: Workspace, target: str, workers: int) -> None:
     )
     if plan.unfinished():
         raise RcnnError(CHANGED)
+    commits = main and dvc.uses_dvc(workspace) and "DVC_STAGE" not in os.environ
     for each in STAGES.values():
-        publish(plan, each, folder, workers)
-    if main and dvc.uses_dvc(workspace) and "DVC_STAGE" not in os.environ:
-        dvc.commit(plan, workers)
+        if not is_published(plan, each, folder):
+            publish(plan, each, folder, workers)
+            if commits:
+                drop_damaged_copies(workspace, folder / each.name, workers)
+    if commits:
+        dvc.commit(plan)
         _withdraw_if_changed(plan, STAGES.values())
     say(f"The metrics are in {target}/metrics.json, and the report in {target}/report/report.html.")
 

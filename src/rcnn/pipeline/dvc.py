@@ -16,7 +16,6 @@ from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
 from rcnn.params.loading import read_values
 from rcnn.pipeline.digests import digest, file_digest
-from rcnn.pipeline.dvc_cache import drop_damaged_copies
 from rcnn.pipeline.inputs import dataset_folder, weights_file
 from rcnn.pipeline.plan import Plan
 from rcnn.pipeline.results import KEYS
@@ -123,7 +122,7 @@ def is_committed(plan: Plan) -> bool:
     return not uses_dvc(plan.workspace)
 
 
-def commit(plan: Plan, workers: int) -> None:
+def commit(plan: Plan) -> None:
     """Record the published results in `dvc.lock`, so that DVC sees nothing to do."""
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
@@ -137,7 +136,6 @@ def commit(plan: Plan, workers: int) -> None:
             changed = repo.status(["inputs", *STAGES])
             for stage in ("inputs", *STAGES):
                 if stage in changed:
-                    drop_damaged_copies(plan.workspace, plan.workspace.results / stage, workers)
                     repo.commit(stage, force=True)
     except DvcException as error:
         raise RcnnError(f"The results are complete, but DVC could not record them: {error}") from None
