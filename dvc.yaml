@@ -1,5 +1,5 @@
 # Generated from src/rcnn/pipeline/table.py by `make dvc.yaml`. docs/experiments.md explains the design.
-# A stage's key file is `persist` to turn DVC's run cache off: the store does that work, and checks for damage.
+# `persist` turns DVC's run cache off: the store does that work, and checks for damage.
 stages:
   inputs:
     desc: Point DVC at the dataset and the weights, and find the device
@@ -10,8 +10,10 @@ stages:
     outs:
       - .rcnn/inputs/dataset.json:
           cache: false
+          persist: true
       - .rcnn/inputs/network.json:
           cache: false
+          persist: true
   dataset:
     desc: Generate, download or read the images and their labels
     cmd: sh workflow/pipeline.sh stage dataset
@@ -108,11 +110,14 @@ stages:
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/extraction.py
       - src/rcnn/features/head.py
       - src/rcnn/features/int8.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py
@@ -143,6 +148,7 @@ stages:
       - results/keys/dataset
       - results/keys/finetune
       - results/keys/proposals
+      - .rcnn/inputs/network.json
       - src/rcnn/boxes.py
       - src/rcnn/data/dataset.py
       - src/rcnn/data/files.py
@@ -150,11 +156,14 @@ stages:
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/extraction.py
       - src/rcnn/features/head.py
       - src/rcnn/features/int8.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py
@@ -182,7 +191,31 @@ stages:
       - results/keys/finetune
       - results/keys/proposals
       - results/keys/features
+      - .rcnn/inputs/network.json
+      - src/rcnn/boxes.py
+      - src/rcnn/data/dataset.py
+      - src/rcnn/features/backbones.py
+      - src/rcnn/features/catalogue.py
+      - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
+      - src/rcnn/features/head.py
+      - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
+      - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
+      - src/rcnn/features/runtime.py
+      - src/rcnn/features/storage.py
+      - src/rcnn/features/upper_layers.py
+      - src/rcnn/features/weights.py
+      - src/rcnn/parallel.py
+      - src/rcnn/pipeline/stages/checkpoints.py
       - src/rcnn/pipeline/stages/head.py
+      - src/rcnn/pipeline/stages/listings.py
+      - src/rcnn/pipeline/stages/stored.py
+      - src/rcnn/tensor_file.py
+      - src/rcnn/training/descent.py
+      - src/rcnn/training/examples.py
+      - src/rcnn/training/map_finetuning.py
     params:
       - features
       - proposals
@@ -201,14 +234,18 @@ stages:
       - results/keys/head
       - results/keys/proposals
       - results/keys/features
+      - .rcnn/inputs/network.json
       - src/rcnn/boxes.py
       - src/rcnn/data/dataset.py
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/head.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py
@@ -240,14 +277,18 @@ stages:
       - results/keys/head
       - results/keys/proposals
       - results/keys/features
+      - .rcnn/inputs/network.json
       - src/rcnn/boxes.py
       - src/rcnn/data/dataset.py
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/head.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py
@@ -284,9 +325,12 @@ stages:
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/head.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py
@@ -320,6 +364,7 @@ stages:
       - results/keys/model
       - results/keys/proposals
       - results/keys/features
+      - .rcnn/inputs/network.json
       - src/rcnn/boxes.py
       - src/rcnn/data/dataset.py
       - src/rcnn/detector/model.py
@@ -327,9 +372,12 @@ stages:
       - src/rcnn/features/backbones.py
       - src/rcnn/features/catalogue.py
       - src/rcnn/features/devices.py
+      - src/rcnn/features/dinov2.py
       - src/rcnn/features/head.py
       - src/rcnn/features/layers.py
+      - src/rcnn/features/map_head.py
       - src/rcnn/features/network.py
+      - src/rcnn/features/pooling.py
       - src/rcnn/features/runtime.py
       - src/rcnn/features/storage.py
       - src/rcnn/features/upper_layers.py

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from training.toy_examples import sample
+from training.toy_examples import Killed, Memory, sample
 
 from rcnn.boxes import pairwise_iou
 from rcnn.errors import RcnnError
@@ -15,23 +15,6 @@ from rcnn.training.finetuning import WindowSampler, finetune
 FEATURES = FeatureParams(backbone="test_resnet", size=32, context=2, bins=1, device="cpu")
 OBJECT = np.array([[20, 20, 60, 60]])
 PROPOSALS = np.array([[22, 22, 60, 60], [20, 20, 60, 42], [60, 60, 99, 99], [0, 62, 40, 99], [50, 0, 90, 30]])
-
-
-class Killed(Exception):
-    pass
-
-
-class Memory:
-    def __init__(self, die_after=None):
-        self.arrays, self.die_after = None, die_after
-
-    def load(self):
-        return self.arrays
-
-    def save(self, arrays):
-        self.arrays = {name: array.copy() for name, array in arrays.items()}
-        if len(arrays["losses"]) == self.die_after:
-            raise Killed
 
 
 @pytest.fixture(scope="module")

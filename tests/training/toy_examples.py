@@ -27,3 +27,20 @@ def example(labelled, proposals, describe):
         boxes, labelled.width, labelled.height, pack(describe(boxes).astype(np.float32), compact=False)
     )
     return Example(labelled, lambda: regions)
+
+
+class Killed(Exception):
+    pass
+
+
+class Memory:
+    def __init__(self, die_after=None):
+        self.arrays, self.die_after = None, die_after
+
+    def load(self):
+        return self.arrays
+
+    def save(self, arrays):
+        self.arrays = {name: array.copy() for name, array in arrays.items()}
+        if len(arrays["losses"]) == self.die_after:
+            raise Killed

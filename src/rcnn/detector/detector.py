@@ -79,7 +79,7 @@ class Detector:
                 yield pixels, boxes
 
         def score(regions: Regions) -> Detections:
-            found = self._scorer.detect(self._scorer.candidates(regions))
+            found = self._scorer.detect(regions, self._scorer.candidates(regions))
             return found[found.scores >= threshold]
 
         with self._scorer.repeatable():

@@ -1,5 +1,6 @@
 """The architectures that turn images into feature maps."""
 
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,6 +10,8 @@ from torch import nn
 from rcnn.errors import RcnnError
 from rcnn.features.catalogue import KNOWN
 from rcnn.params.schema import PLAIN_BACKBONES
+
+Run = Callable[..., Iterable[torch.Tensor]]  # `map`, or a thread pool's
 
 
 class Backbone(nn.Module):
@@ -27,8 +30,8 @@ class Backbone(nn.Module):
         rows = torch.addcmul(-mean / std, pixels.flatten(2), 1 / (255 * std))
         return rows.to(dtype).view(pixels.shape).permute(0, 3, 1, 2)
 
-    def shared_map(self, images: torch.Tensor) -> torch.Tensor:
-        """The map that regions are pooled from."""
+    def shared_map(self, images: torch.Tensor, run: Run = map) -> torch.Tensor:
+        """The map of one image that regions are pooled from. `run` may spread the work over threads."""
         return self(images)
 
     def rename(self, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -55,7 +58,7 @@ class PlainBackbone(Backbone):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.layers[-1](self.shared_map(images))
 
-    def shared_map(self, images: torch.Tensor) -> torch.Tensor:
+    def shared_map(self, images: torch.Tensor, run: Run = map) -> torch.Tensor:
         for layer in self.layers[:-1]:  # region pooling takes the last max pooling's place
             images = layer(images)
         return images

@@ -12,6 +12,7 @@ class KnownBackbone:
     bins: int = 3  # pool5 is the last map, averaged down to bins x bins
     repository: str | None = None  # on the Hugging Face hub
     revision: str | None = None
+    layers: int = 1  # that a shared map holds side by side, each with `channels`
 
 
 KNOWN = {
@@ -24,13 +25,13 @@ KNOWN = {
         2048, 32, 2, "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"
     ),
     "dinov2-small": KnownBackbone(
-        384, 14, 4, "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+        384, 14, 4, "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 2
     ),
     "dinov2-base": KnownBackbone(
-        768, 14, 4, "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415"
+        768, 14, 4, "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 2
     ),
     "dinov2-large": KnownBackbone(
-        1024, 14, 4, "facebook/dinov2-large", "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c"
+        1024, 14, 4, "facebook/dinov2-large", "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c", 2
     ),
 }
 # Any other timm CNN. Its channel count serves only to estimate disk space.

@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch.nn.functional import adaptive_avg_pool2d
 
-from rcnn.features.backbones import Backbone, PlainBackbone
+from rcnn.features.backbones import Backbone, PlainBackbone, Run
 from rcnn.features.catalogue import describe, pool5_bins
 from rcnn.features.devices import float_type, open_device, repeatable_torch
 from rcnn.features.network import Network
@@ -117,11 +119,15 @@ class MapExtractor:
         self.backbone = backbone.to(self.device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, images: Iterable[Proposed], workers: int) -> Iterator[Packed]:
-        with repeatable_torch():
-            yield from ordered_map(self._run, images, workers)
+        first = list(islice(images := iter(images), 2))
+        with repeatable_torch(), ThreadPoolExecutor(workers) as threads:
+            if len(first) == 1:  # a lone image has the cores to itself
+                yield self._run(first[0], threads.map)
+            else:
+                yield from ordered_map(self._run, chain(first, images), workers)
 
     @torch.inference_mode()
-    def _run(self, image: Proposed) -> Packed:
+    def _run(self, image: Proposed, run: Run = map) -> Packed:
         pixels, _ = image
         # Every image gets about map_size squared pixels, in whole cells of the map.
         stride = describe(self.params.backbone).stride
@@ -129,5 +135,5 @@ class MapExtractor:
         cells = np.round(sides * self.params.map_size / np.sqrt(sides.prod()) / stride)
         width, height = stride * np.clip(cells, 4, 3 * self.params.map_size // stride).astype(int)
         images = torch.tensor(resize(pixels, width, height), device=self.device)[None]
-        maps = self.backbone.shared_map(self.backbone.normalise(images, self.dtype))
+        maps = self.backbone.shared_map(self.backbone.normalise(images, self.dtype), run)
         return pack(maps[0].float(), compact=self.params.compact, library=torch)

@@ -33,8 +33,10 @@ class Head(nn.ModuleDict):
             nn.init.zeros_(layer.bias)
         return added
 
-    def forward(self, pool5: torch.Tensor, layer: str = "fc7", dropout: float = 0) -> torch.Tensor:
-        fc6 = nn.functional.dropout(self["fc6"](pool5).relu_(), dropout, dropout > 0)
-        if layer == "fc6":
-            return fc6
-        return nn.functional.dropout(self["fc7"](fc6).relu_(), dropout, dropout > 0)
+    def forward(self, pool5: torch.Tensor, dropout: float = 0) -> dict[str, torch.Tensor]:
+        """The output of every layer that there is."""
+        outputs, below = {}, pool5
+        for name in ("fc6", "fc7"):
+            if name in self:
+                outputs[name] = below = nn.functional.dropout(self[name](below).relu_(), dropout, dropout > 0)
+        return outputs | ({"logits": self["softmax"](below)} if "softmax" in self else {})

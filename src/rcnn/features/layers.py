@@ -17,7 +17,7 @@ from rcnn.params.schema import FeatureParams
 class Regions:
     """An image's candidate boxes and its stored features."""
 
-    boxes: np.ndarray  # (N, 4)
+    boxes: np.ndarray  # (N, 4) float32
     width: int
     height: int
     stored: Packed  # pool5 with a row for each box, or the image's shared map
@@ -25,6 +25,10 @@ class Regions:
     @property
     def shared(self) -> bool:
         return self.stored.values.ndim == 3
+
+    def fractions(self) -> np.ndarray:
+        """The boxes as fractions of the image's width and height."""
+        return (self.boxes / np.tile([self.width, self.height], 2)).astype(np.float32)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Regions":
         return Regions(
@@ -46,7 +50,11 @@ class LayerReader:
 
     def __call__(self, regions: Regions) -> np.ndarray:
         """(N, D) float32."""
-        return self.upper.read(regions, self.layer) if self.upper else regions.stored.unpack()
+        return self.layers(regions, self.layer)[0]
+
+    def layers(self, regions: Regions, *names: str) -> list[np.ndarray]:
+        """This layer or lower ones. `softmax` leaves out the background, and a map's head also has `offsets`."""
+        return self.upper.read(regions, names) if self.upper else [regions.stored.unpack()] * len(names)
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:

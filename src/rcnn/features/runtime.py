@@ -19,11 +19,8 @@ def probe_hardware() -> list[str]:
     """This machine's GPUs (`cuda`, `mps`), and the precisions that its CPU has instructions for."""
     import torch
 
-    if platform.machine() in ("x86_64", "AMD64"):
-        # oneDNN also emulates bfloat16 on older AVX-512 processors, more slowly than float32.
-        native_bfloat16 = torch.cpu._is_avx512_bf16_supported()
-    else:
-        native_bfloat16 = True
+    # oneDNN also emulates bfloat16 on older AVX-512 processors, more slowly than float32.
+    native_bfloat16 = platform.machine() not in ("x86_64", "AMD64") or torch.cpu._is_avx512_bf16_supported()
     onednn = torch.backends.mkldnn.is_available()
     present = {
         "cuda": torch.cuda.is_available(),

@@ -25,7 +25,7 @@ FC_NAMES = {
 
 
 def prepare_network(params: FeatureParams, weights: str | Path, *, will_train: bool) -> Network:
-    """`weights` is "pretrained", "random" or a file. With `will_train`, layers that they lack start from random values."""
+    """`weights` is "pretrained", "random" or a file. With `will_train`, missing layers start at random."""
     backbone = _seeded_backbone(params.backbone)
     if weights == "random":
         return Network({"backbone": params.backbone, "source": "random"}, to_arrays(backbone.model))
@@ -134,7 +134,9 @@ def _fill(backbone: Backbone, tensors: Tensors, file: Path) -> list[str]:
 def _fully_connected(params: FeatureParams, tensors: Tensors) -> dict[str, np.ndarray]:
     """The published fc6 and fc7, if there are any and pool5 has the shape that they were trained on."""
     layers: dict[str, np.ndarray] = {}
-    inputs = describe(params.backbone).channels * pool5_bins(params) ** 2
+    known = describe(params.backbone)
+    # A shared map is pooled later, so its bins must not shape what is prepared for it.
+    inputs = known.channels * (pool5_bins(params) if params.regions == "warp" else known.bins) ** 2
     for layer, names in FC_NAMES.get(params.backbone, {}).items():
         name = next((name for name in names if {f"{name}.weight", f"{name}.bias"} <= tensors.keys()), None)
         if name is None or tensors[f"{name}.weight"][0].numel() != inputs:

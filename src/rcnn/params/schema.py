@@ -25,6 +25,7 @@ class FeatureParams(Block):
     context: NonNegativeInt = 16
     crop: Literal["warp", "square", "square_with_context"] = "warp"
     map_size: Annotated[int, Field(ge=64, le=2048)] = 448
+    map_context: Fraction = 0.08
     bins: Annotated[int, Field(ge=1, le=14)] | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
@@ -43,6 +44,7 @@ class FeatureParams(Block):
 
 class FinetuneParams(Block):
     steps: NonNegativeInt = 0
+    max_epochs: PositiveInt | None = None
     positive_iou: Overlap = 0.5
     positives: PositiveInt = 32
     background: PositiveInt = 96
@@ -76,6 +78,8 @@ class ModelParams(Block):
 
 class DetectParams(Block):
     nms_iou: Fraction = 0.3
+    rescore: bool = False
+    vote_iou: Annotated[float, Field(gt=0, lt=1)] | None = None
     max_detections: PositiveInt = 300
 
 
@@ -106,6 +110,17 @@ class Params(Block):
             raise ValueError("model.scores: the softmax comes from fine-tuning; set finetune.steps above 0")
         if self.model.boxes == "head" and not (finetuned and features.regions == "shared"):
             raise ValueError("model.boxes: head needs features.regions: shared and finetune.steps above 0")
+        if self.detect.rescore and features.regions != "shared":
+            raise ValueError("detect.rescore: scoring new boxes needs features.regions: shared")
+        if (
+            features.layer != "pool5"
+            and features.backbone in PLAIN_BACKBONES
+            and features.bins
+            and not finetuned
+        ):
+            raise ValueError(
+                f"features.bins: the published {features.layer} needs its own bins; leave them unset"
+            )
         if features.layer != "pool5" and features.backbone not in PLAIN_BACKBONES and not finetuned:
             raise ValueError(
                 f"features.layer: {features.backbone} has no {features.layer}; "

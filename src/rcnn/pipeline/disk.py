@@ -48,7 +48,7 @@ def size_text(size: float) -> str:
 def _feature_bytes(params: Params, split: str) -> float:
     features, backbone = params.features, describe(params.features.backbone)
     if features.regions == "shared":
-        cells = (features.map_size / backbone.stride) ** 2
+        cells = (features.map_size / backbone.stride) ** 2 * backbone.layers
     else:
         boxes = (split == "train" and params.proposals.max_train_boxes) or params.proposals.max_boxes
         cells = min(boxes, 10_000) * pool5_bins(features) ** 2

@@ -40,9 +40,9 @@ SEARCH = keys("proposals", but=CUTS)
 WARP = ("features.size", "features.context", "features.crop")
 MAP = ("features.map_size",)
 POOL5 = ("features.backbone", "features.regions", "features.bins")
-DATASET = keys(
-    "dataset", but=("dataset.source", "dataset.mirrors")
-)  # the input `dataset` stands for the source
+POOLING = (*POOL5, "features.map_context")
+# The input `dataset` stands for the source.
+DATASET = keys("dataset", but=("dataset.source", "dataset.mirrors"))
 TRAINING_SET = ("proposals/train", "features/train")
 
 
@@ -57,8 +57,9 @@ def _other_cut(params: Params, split: str) -> tuple[str, ...]:
 
 def _unused_by_finetune(params: Params, split: str) -> tuple[str, ...]:
     if params.finetune.steps and _warped(params):
-        return _other_cut(params, "train")
-    return (*keys("finetune"), *WARP, *CUTS, "proposals/train", "train_labels", "runtime")
+        return (*_other_cut(params, "train"), "finetune.max_epochs")
+    bins = () if _warped(params) else ("features.bins",)
+    return (*keys("finetune"), *WARP, *CUTS, *bins, "proposals/train", "train_labels", "runtime")
 
 
 def _unused_by_features(params: Params, split: str) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ def _unused_by_features(params: Params, split: str) -> tuple[str, ...]:
 
 
 def _unused_in_training(params: Params, split: str) -> tuple[str, ...]:
-    return _other_cut(params, "train")
+    return (*_other_cut(params, "train"), *(("features.map_context",) if _warped(params) else ()))
 
 
 STAGES = {
@@ -106,7 +107,7 @@ STAGES = {
         Stage(
             "head",
             "Fine-tune the layers above shared maps",
-            params=(*POOL5, *CUTS, *keys("finetune")),
+            params=(*POOLING, *CUTS, *keys("finetune")),
             needs=("finetune", *TRAINING_SET),
             inputs=("runtime", "train_labels"),
             active=lambda params: params.finetune.steps > 0 and not _warped(params),
@@ -115,7 +116,7 @@ STAGES = {
         Stage(
             "svm",
             "One SVM a class, with hard-negative mining",
-            params=(*POOL5, *CUTS, "features.layer", "features.compact", *keys("svm")),
+            params=(*POOLING, *CUTS, "features.layer", "features.compact", *keys("svm")),
             needs=("finetune", "head", *TRAINING_SET),
             inputs=("runtime", "train_labels"),
             active=lambda params: params.model.scores == "svm",
@@ -125,7 +126,7 @@ STAGES = {
         Stage(
             "bbox",
             "One ridge regressor a class",
-            params=(*POOL5, *CUTS, *keys("bbox")),
+            params=(*POOLING, *CUTS, *keys("bbox")),
             needs=("finetune", "head", *TRAINING_SET),
             inputs=("runtime", "train_labels"),
             active=lambda params: params.model.boxes == "ridge",

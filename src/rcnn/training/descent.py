@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -20,7 +20,8 @@ from rcnn.tensor_file import Arrays, prefixed, under
 CHECKPOINT_SECONDS = 120
 LOSS_POINTS = 100
 NEW_LAYER_RATE = 10  # layers that start from random values learn this much faster, as in the released code
-WARM_UP = 0.05  # of the steps, before a cosine schedule
+# Without decay_steps the rate rises, holds, and falls to zero over the last part of the steps.
+WARM_UP_STEPS, FALLING_PART = 50, 0.7
 
 
 class Checkpoints(Protocol):
@@ -62,14 +63,27 @@ def descend(
 def rate_factor(step: int, params: FinetuneParams) -> float:
     if params.decay_steps:
         return 0.1 ** (step // params.decay_steps)
-    return min(1, (step + 1) / (WARM_UP * params.steps)) * (1 + math.cos(math.pi * step / params.steps)) / 2
+    return min((step + 1) / WARM_UP_STEPS, 1, (1 - step / params.steps) / FALLING_PART)
+
+
+def add_gradients(weights: Sequence[nn.Parameter], pieces: Iterable[Sequence[torch.Tensor]]) -> None:
+    """In the order given, so that the sums do not depend on which thread finished first."""
+    for gradients in pieces:
+        for weight, gradient in zip(weights, gradients, strict=True):
+            # Fused optimisers walk memory in order, so a gradient needs its weight's layout.
+            weight.grad = (
+                torch.empty_like(weight).copy_(gradient)
+                if weight.grad is None
+                else weight.grad.add_(gradient)
+            )
 
 
 def mixed_precision(runtime: Runtime) -> AbstractContextManager[object]:
     """bfloat16 where it is native. float16 would need loss scaling, so other devices train in float32."""
     native = runtime.device == "cpu" or (runtime.device == "cuda" and torch.cuda.is_bf16_supported(False))
     enabled = native and runtime.float_precision != "float32"
-    return torch.autocast(runtime.device if enabled else "cpu", torch.bfloat16, enabled)
+    # Threads would share the cache of converted weights, and the gradients would depend on their timing.
+    return torch.autocast(runtime.device if enabled else "cpu", torch.bfloat16, enabled, cache_enabled=False)
 
 
 def _optimiser(model: nn.Module, new: set[nn.Parameter], params: FinetuneParams) -> torch.optim.Optimizer:
@@ -82,7 +96,7 @@ def _optimiser(model: nn.Module, new: set[nn.Parameter], params: FinetuneParams)
     ]
     if params.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=0.9, weight_decay=params.weight_decay, fused=True)
-    return torch.optim.AdamW(groups, weight_decay=params.weight_decay, fused=True)
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=params.weight_decay, fused=True)
 
 
 def _snapshot(model: nn.Module, optimiser: torch.optim.Optimizer, losses: list[float]) -> Arrays:
@@ -99,7 +113,6 @@ def _resume(model: nn.Module, optimiser: torch.optim.Optimizer, arrays: Arrays |
     model.load_state_dict(to_tensors(under("model", arrays)))
     for name, parameter in model.named_parameters():
         for key, value in to_tensors(under(f"optimiser.{name}", arrays)).items():
-            # Fused optimisers walk memory in order, so the state needs its parameter's layout.
             like = torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
             optimiser.state[parameter][key] = like.detach()
     say(f"Fine-tuning resumes from the checkpoint at step {len(arrays['losses'])}.")

@@ -1,6 +1,7 @@
 """Fine-tuning the whole network on warped regions (R-CNN, section 2.3)."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,7 +22,7 @@ from rcnn.features.weights import load_backbone, to_arrays
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import PLAIN_BACKBONES, FeatureParams, FinetuneParams
 from rcnn.progress import say
-from rcnn.training.descent import Checkpoints, descend, mixed_precision
+from rcnn.training.descent import Checkpoints, add_gradients, descend, mixed_precision
 from rcnn.training.examples import BACKGROUND, IGNORED, softmax_labels, training_boxes
 
 DROPOUT = 0.5
@@ -106,34 +107,26 @@ def finetune(
                 backbone(backbone.normalise(torch.cat(crops).to(device), torch.float32)), pool5_bins(features)
             )
 
-    def backward(piece: tuple[torch.Tensor, torch.Tensor]) -> Sequence[torch.Tensor]:
-        return torch.autograd.grad(piece[0], weights, piece[1], materialize_grads=True)
+    def backward(rows: torch.Tensor, gradient: torch.Tensor) -> Sequence[torch.Tensor]:
+        return torch.autograd.grad(rows, weights, gradient, materialize_grads=True)
 
     def set_gradients(step: int) -> float:
         windows = sampler(step, workers)
         size = CPU_PIECE if device.type == "cpu" else len(windows)
-        pieces = list(
-            ordered_map(forward, (windows[i : i + size] for i in range(0, len(windows), size)), workers)
-        )
+        pieces = list(threads.map(forward, (windows[i : i + size] for i in range(0, len(windows), size))))
         rows = torch.cat(pieces).detach().requires_grad_()
         torch.manual_seed(params.seed * params.steps + step)
         with mixed_precision(runtime):
-            logits = head["softmax"](head(rows, dropout=DROPOUT))
+            logits = head(rows, DROPOUT)["logits"]
         loss = nn.functional.cross_entropy(
             logits.float(), torch.tensor([w.label for w in windows], device=device)
         )
         loss.backward()
         assert rows.grad is not None
-        for gradients in ordered_map(backward, zip(pieces, rows.grad.split(size), strict=True), workers):
-            for weight, gradient in zip(weights, gradients, strict=True):
-                weight.grad = (
-                    torch.empty_like(weight).copy_(gradient)
-                    if weight.grad is None
-                    else weight.grad.add_(gradient)
-                )
+        add_gradients(weights, threads.map(backward, pieces, rows.grad.split(size)))
         return loss.item()
 
-    with repeatable_torch():
+    with repeatable_torch(), ThreadPoolExecutor(workers) as threads:
         torch.manual_seed(params.seed)
         head = Head.from_arrays(network.head)
         width = params.width or (4096 if features.backbone in PLAIN_BACKBONES else 1024)

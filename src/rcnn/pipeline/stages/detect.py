@@ -18,7 +18,7 @@ def run(context: Context) -> None:
     def detect(image: ImageFile) -> tuple[Detections, Detections]:
         regions = read_regions(context, image, None, shared=model.settings.features.regions == "shared")
         candidates = scorer.candidates(regions)
-        return scorer.detect(candidates), scorer.detect_without_regression(regions, candidates)
+        return scorer.detect(regions, candidates), scorer.detect_without_regression(regions, candidates)
 
     with scorer.repeatable():
         found = list(progress(ordered_map(detect, images, context.workers), "Detecting", len(images)))

@@ -1,0 +1,33 @@
+"""Regions pooled from a shared map, as two matrix products. Boxes here are fractions of the image."""
+
+import torch
+
+SMALLEST_SIDE = 1e-3
+
+
+def pool(cells: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) -> torch.Tensor:
+    """A map (h, w, C) and boxes (N, 4) -> the means (N, bins, bins, C) of a grid laid over each box.
+
+    The grid reaches `context` times the box's size beyond each side. The means are exact integrals of the
+    bilinearly interpolated map, which is zero outside the image.
+    """
+    height, width, channels = cells.shape
+    across = _bin_shares(boxes[:, 0], boxes[:, 2], width, bins, context).to(cells.dtype)
+    down = _bin_shares(boxes[:, 1], boxes[:, 3], height, bins, context).to(cells.dtype)
+    strips = (down.flatten(0, 1) @ cells.flatten(1)).view(-1, width, channels)
+    return (across.repeat_interleave(bins, 0) @ strips).view(len(boxes), bins, bins, channels)
+
+
+def _bin_shares(
+    start: torch.Tensor, end: torch.Tensor, cells: int, bins: int, context: float
+) -> torch.Tensor:
+    """(N, bins, cells): each cell's share in each bin's mean, along one axis."""
+    span = (end - start).clamp(min=SMALLEST_SIDE)[:, None] * (1 + 2 * context) * cells
+    edges = (start + end)[:, None] / 2 * cells + span * torch.linspace(
+        -0.5, 0.5, bins + 1, device=start.device
+    )
+    centres = torch.arange(cells, device=start.device) + 0.5
+    # Bilinear interpolation spreads a cell as a tent, two cells wide. This much of the tent lies before an edge:
+    distance = (edges[..., None] - centres).clamp(-1, 1)
+    before_edge = 0.5 + distance - distance * distance.abs() / 2
+    return before_edge.diff(dim=1) / (span / bins)[..., None]
