@@ -177,8 +177,8 @@ def test_the_hierarchy_holds_the_proposals_and_their_masks(size):
 @pytest.mark.parametrize(
     ("dataset", "split", "images", "mode", "at_300", "at_2000"),
     [
-        ("voc2007-subset", "val", 40, "fast", 0.70, 0.79),
-        ("voc2007-subset", "val", 40, "turbo", 0.76, 0.82),
+        ("voc2007-subset", "val", 60, "fast", 0.70, 0.79),
+        ("voc2007-subset", "val", 60, "turbo", 0.76, 0.82),
         ("bccd", "test", 15, "turbo", 0.66, 0.74),
     ],
 )
