@@ -7,21 +7,10 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/testing.smk"
 
 
-rule results:
-    """Link the finished stages into the results folder, and record them in dvc.lock."""
-    default_target: True
-    localrule: True
-    input:
-        # Not ancient(): Snakemake would skip this rule whenever a finished job is run again.
-        MARKERS,
-        OUT_OF_DATE,
-    output:
-        update(f"{RESULTS}/metrics.json"),
-    log:
-        ".rcnn/logs/results.log",
-    conda:
-        "environment.yml"
-    params:
-        folder=lambda wildcards, output: os.path.dirname(output[0]),
-    shell:
-        "sh workflow/pipeline.sh results {params.folder:q} 2>&1 | tee {log:q}"
+if "study" in config:
+
+    include: "workflow/rules/studies.smk"
+
+else:
+
+    include: "workflow/rules/results.smk"

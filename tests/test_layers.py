@@ -6,7 +6,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "src/rcnn"
 ORDER = [
     *("errors", "files", "parallel", "progress", "tensor_file", "boxes", "params", "data", "proposals"),
-    *("features", "training", "detector", "evaluation", "report", "pipeline", "cli"),
+    *("features", "training", "detector", "evaluation", "report", "pipeline", "studies", "explore", "cli"),
 ]
 
 

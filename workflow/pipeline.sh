@@ -4,4 +4,4 @@ PYTHONPATH="$PWD/src${PYTHONPATH:+:$PYTHONPATH}"
 export PYTHONPATH
 # The environment that `make` creates serves when none is active.
 command -v rcnn >/dev/null || PATH="${DVC_ROOT:-$PWD}/.venv/bin:$PATH"
-exec python -m rcnn.pipeline "$@"
+exec python -m "${RCNN_MODULE:-rcnn.pipeline}" "$@"

@@ -1,5 +1,6 @@
 """Plans the run. Every job's output is a marker file named by its key: see docs/experiments.md."""
 
+import glob
 import os
 import sys
 
@@ -13,16 +14,20 @@ from snakemake.exceptions import WorkflowError
 from rcnn.errors import RcnnError
 from rcnn.parallel import available_cores
 from rcnn.pipeline.snakemake import gpus, marker, prepare_run, results_folder, trains, upstream_markers
+from rcnn.studies.workflow import prepare_studies
 
 ENVIRONMENT = os.path.join(workflow.basedir, "environment.yml")
 RESULTS = results_folder(config)
-MARKERS, OUT_OF_DATE = [], []
+MARKERS, OUT_OF_DATE, STUDIES = [], [], []
 ALL_CORES = 64  # Snakemake lowers it to --cores
 SHARD_CORES = 4
 
 if workflow.is_main_process:  # a cluster node reads this file too, and only looks its own job up
     try:
-        MARKERS, OUT_OF_DATE = prepare_run(config)
+        if "study" in config:
+            MARKERS, STUDIES = prepare_studies(config)
+        else:
+            MARKERS, OUT_OF_DATE = prepare_run(config)
     except (RcnnError, OSError) as error:
         raise WorkflowError(str(error)) from None
     if workflow.resource_settings.cores and not workflow.resource_settings.nodes:  # on one machine

@@ -58,18 +58,20 @@ def write_coco(
         file.write("\n]\n")
 
 
+def spreadsheet_text(name: str) -> str:
+    """With an apostrophe in front where a spreadsheet would run it as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
 def write_csv(path: Path, images: Images, detections: Sequence[Detections]) -> None:
-    """Names are quoted, and get an apostrophe in front where a spreadsheet would run them as a formula."""
-
-    def as_text(name: str) -> str:
-        return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
     with _writing(path) as file:
         file.write("image,class,score,x1,y1,x2,y2\n")
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         for image, found in zip(images, detections, strict=True):
-            name = as_text(_name(image))
-            writer.writerows((name, as_text(label), score, *box) for label, score, box in _rows(found))
+            name = spreadsheet_text(_name(image))
+            writer.writerows(
+                (name, spreadsheet_text(label), score, *box) for label, score, box in _rows(found)
+            )
 
 
 def write_voc(

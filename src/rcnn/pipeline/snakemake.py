@@ -48,7 +48,7 @@ def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     Returns the markers of its jobs and, unless the results folder is up to date, a file newer than that folder.
     """
     workspace, folder = Workspace.of_workflow(), results_folder(config)
-    plan = plan_workflow(workspace, {key: _nulls(value) for key, value in config.items() if key != "name"})
+    plan = plan_workflow(workspace, overrides(config))
     finished = sync_markers([plan])
     if config:
         write_atomically(side_params(workspace, Path(folder)), json.dumps(plan.results["report"].params))
@@ -63,6 +63,11 @@ def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     with suppress(FileNotFoundError):
         os.utime(workspace.root / folder / "metrics.json", (1, 1))  # older than it, whatever the clocks say
     return markers, [OUT_OF_DATE]
+
+
+def overrides(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of Snakemake's `config` that sets parameters."""
+    return {key: _nulls(value) for key, value in config.items() if key not in ("name", "study")}
 
 
 def _nulls(value: Any) -> Any:

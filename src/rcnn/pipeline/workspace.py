@@ -32,7 +32,7 @@ class Workspace:
 
     @property
     def trained(self) -> Path:
-        """Lists the entries behind each model that `rcnn train` last wrote, so that pruning keeps them."""
+        """Lists the entries behind each study and each model of `rcnn train`, so that pruning keeps them."""
         return self.state / "trained"
 
     @property

@@ -169,11 +169,11 @@ def _region_loss(
         if len(truth.boxes) == 0:  # an ignored object that nothing overlaps
             truth = Objects(np.array([[2, 2, 3, 3]], np.float32), np.array([0]), np.array([True]))
         overlap, nearest = best_match(drawn, truth.boxes)
-        share = np.clip((overlap - positive_iou + LABEL_RAMP) / (2 * LABEL_RAMP), 0, 1) * (overlap > 0)
-        counted = ~(truth.difficult[nearest] & (share > 0))
-        target = encode(drawn, truth.boxes[nearest])
+        soft = np.clip((overlap - positive_iou + LABEL_RAMP) / (2 * LABEL_RAMP), 0, 1) * (overlap > 0)
+        ignored = truth.difficult[nearest] & (soft > 0)
+        offsets = encode(drawn, truth.boxes[nearest])
         columns.append(
-            (share.astype(np.float32), truth.labels[nearest], counted, overlap >= REGRESSED_IOU, target)
+            (soft.astype(np.float32), truth.labels[nearest], ~ignored, overlap >= REGRESSED_IOU, offsets)
         )
     share, label, counted, regressed, target = (
         torch.tensor(np.concatenate(column), device=outputs["logits"].device)

@@ -1,9 +1,9 @@
 # A small head on the shared map of a frozen DINOv2: the best accuracy for the time, with or without a GPU.
-proposals: {mode: turbo, max_boxes: 1000}
+proposals: {mode: turbo, max_boxes: 2000, max_train_boxes: 1000}
 features: {backbone: dinov2-small, regions: shared, layer: fc7, map_size: 485, map_context: 0.2, bins: 7}
 finetune:
   steps: 40000
-  max_epochs: 32
+  max_epochs: 24
   positive_iou: 0.55
   positives: 64
   background: 96

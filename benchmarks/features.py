@@ -1,0 +1,151 @@
+"""AlexNet to fc7, warping included, against plain batched PyTorch. RCNN_TEST_DATA names the data folder.
+
+    python benchmarks/features.py              # this machine's GPU if it has one, else its CPU
+    python benchmarks/features.py --device cpu
+
+With PYTHONPATH=src it needs no installation: torch, torchvision, Numba, OpenCV, Pillow, safetensors, pydantic,
+zstandard, xxhash, threadpoolctl and tqdm suffice (and scikit-image, for int8 on a CPU).
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchvision
+from PIL import Image
+from torch.utils.flop_counter import FlopCounterMode
+from torchvision import transforms
+
+from rcnn.data.images import load_image
+from rcnn.features.extraction import Proposed, open_extractor
+from rcnn.features.head import Head
+from rcnn.features.layers import LayerReader, Regions
+from rcnn.features.runtime import choose_runtime, probe_hardware
+from rcnn.features.storage import Packed
+from rcnn.features.weights import prepare_network, to_arrays
+from rcnn.parallel import available_cores, ordered_map
+from rcnn.params.schema import FeatureParams
+from rcnn.proposals.search import selective_search
+
+DATA = Path(os.environ["RCNN_TEST_DATA"])
+NORMALISE = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+WORKERS = available_cores()
+
+
+def plain_alexnet() -> torch.nn.Module:
+    model = torchvision.models.alexnet().eval()
+    model.classifier = model.classifier[:6]
+    return model
+
+
+@torch.inference_mode()
+def plain_cpu(model: torch.nn.Module, images: list[Proposed]) -> None:
+    """Pillow crops, torchvision transforms, float32, batches of 128."""
+    prepare = transforms.Compose([transforms.Resize((227, 227)), transforms.ToTensor(), NORMALISE])
+    for pixels, boxes in images:
+        image = Image.fromarray(pixels)
+        for start in range(0, len(boxes), 128):
+            model(
+                torch.stack([prepare(image.crop(tuple(box))) for box in boxes[start : start + 128].tolist()])
+            )
+
+
+@torch.inference_mode()
+def plain_gpu(model: torch.nn.Module, images: list[Proposed]) -> None:
+    """A float32 `roi_align` loop, in batches of 128."""
+    device = next(model.parameters()).device
+    for pixels, boxes in images:
+        image = NORMALISE(torch.tensor(pixels, device=device).permute(2, 0, 1) / 255)[None]
+        batches = torch.tensor(boxes, device=device).split(128)
+        torch.cat(
+            [model(torchvision.ops.roi_align(image, [batch], 227, sampling_ratio=1)) for batch in batches]
+        ).cpu()
+
+
+def ours(params: FeatureParams) -> Callable[[list[Proposed]], float]:
+    """All that the pipeline does: warp, pool5, compress for the disk, read back, fc6, fc7. Returns bytes stored."""
+    network = prepare_network(params, DATA / "weights/alexnet-conv.safetensors", will_train=False)
+    head = Head()
+    head.complete(9216, 4096)  # fc6 and fc7 take the same time with any weights
+    network, runtime = replace(network, head=to_arrays(head)), choose_runtime(params)
+    extract, read = open_extractor(network, params, runtime), LayerReader(network, params, runtime, "fc7")
+
+    def finish(item: tuple[Proposed, Packed]) -> int:
+        (pixels, boxes), stored = item[0], item[1].to_bytes()
+        read(Regions(boxes, pixels.shape[1], pixels.shape[0], Packed.from_bytes(stored)))
+        return len(stored)
+
+    def run(images: list[Proposed]) -> float:
+        with read.repeatable():
+            return sum(ordered_map(finish, zip(images, extract(images, WORKERS), strict=True), WORKERS))
+
+    return run
+
+
+def product_rate(precision: str, device: str) -> float:
+    """Operations a second in a large matrix product, on all cores."""
+    size = 2048 if device == "cpu" else 8192
+    matrix = (torch.rand(size, size, device=device) * 8).to(getattr(torch, precision))
+    multiply = partial(torch._int_mm if precision == "int8" else torch.mm, matrix, matrix.T)
+    if (precision, device) == ("float32", "cpu") and torch.backends.mkldnn.is_available():
+        # Convolutions run in oneDNN, and on some processors it is twice as fast as the BLAS behind `mm`.
+        multiply = partial(torch.nn.functional.linear, matrix.to_mkldnn(), matrix.to_mkldnn())
+
+    def repeat() -> None:
+        products = [multiply() for _ in range(5)]
+        products[-1].to_dense()[0, 0].item()  # waits for a GPU
+
+    return 5 * 2 * size**3 / min(timed(repeat)[0] for _ in range(4))
+
+
+def timed(run: Callable[[], float | None]) -> tuple[float, float | None]:
+    start, result = time.perf_counter(), run()
+    return time.perf_counter() - start, result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--device", default="auto")
+    device = choose_runtime(FeatureParams(device=parser.parse_args().device)).device
+    on_cpu = device == "cpu"
+    files = sorted((DATA / "data/voc2007-subset/JPEGImages").iterdir())[: 2 if on_cpu else 100]
+    images = [
+        (pixels, selective_search(pixels)[:2000].astype(np.float32)) for pixels in map(load_image, files)
+    ]
+    regions = sum(len(boxes) for _, boxes in images)
+    with FlopCounterMode(display=False) as counter:
+        (model := plain_alexnet())(torch.zeros(1, 3, 227, 227))
+
+    precisions = [
+        "float32",
+        *([p for p in probe_hardware() if p in ("bfloat16", "int8")] if on_cpu else ["float16"]),
+    ]
+    methods = {"plain PyTorch": partial(plain_cpu if on_cpu else plain_gpu, model.to(device))}
+    methods |= {
+        precision: ours(FeatureParams(device=device, precision=precision)) for precision in precisions
+    }
+    print(
+        f"{regions} regions on {torch.cuda.get_device_name() if device == 'cuda' else device}, {WORKERS} cores"
+    )
+    print(f"{'':<14}{'regions/s':>10}{'x plain':>9}{'ceiling':>9}{'MB/2000':>9}")
+    rates = {}
+    for name, method in methods.items():
+        method([(images[0][0], images[0][1][:128])])
+        seconds, stored = timed(partial(method, images))
+        rates[name] = regions / seconds
+        line = f"{name:<14}{rates[name]:>10.0f}{rates[name] / rates['plain PyTorch']:>9.1f}"
+        if stored:
+            line += f"{product_rate(name, device) / counter.get_total_flops():>9.0f}{stored / regions / 500:>9.1f}"
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+"""Executes the notebooks that it is given, in place. `snakemake notebooks` runs it."""
+
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+
+from rcnn.files import write_atomically
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        notebook = nbformat.read(path, as_version=4)
+        # Without timings, an unchanged result leaves an unchanged file.
+        nbclient.execute(notebook, cwd=str(path.parent), record_timing=False)
+        write_atomically(path, nbformat.writes(notebook) + "\n")

@@ -1,0 +1,74 @@
+import json
+import shutil
+
+import nbformat
+import pandas as pd
+import pytest
+from pipeline.experiment import REPOSITORY
+
+from rcnn.errors import RcnnError
+from rcnn.params.block import validate
+from rcnn.params.loading import load_params, read_values
+from rcnn.studies.definition import StudyFile
+
+SHIPPED = sorted((REPOSITORY / "workflow/studies").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+def test_shipped_variants_are_valid_and_distinct(path):
+    variants = validate(StudyFile, read_values(path)).overrides().values()
+    assert len({load_params(REPOSITORY / "params.yaml", own) for own in variants}) == len(variants)
+
+
+def test_variants_combine_with_the_grid():
+    file = StudyFile(
+        about="", set={"svm.c": 1}, variants={"a": {}, "b": {"svm": {"c": 2}}}, grid={"svm.seed": [3, 4]}
+    )
+    assert list(file.overrides()) == ["a, 3", "a, 4", "b, 3", "b, 4"]
+    assert file.overrides()["b, 3"] == {"svm": {"c": 2, "seed": 3}}
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({}, "not 1"),
+        ({"grid": {key: list(range(100)) for key in "abcde"}}, "2 to 500"),
+        ({"grid": {"svm.c": [1, 2]}, "baseline": 3}, "no variant '3'"),
+        ({"gird": {}}, "nearest valid one is grid"),
+    ],
+)
+def test_a_bad_study_is_refused(values, message):
+    with pytest.raises(RcnnError, match=message):
+        validate(StudyFile, {"about": "", **values})
+
+
+def test_a_lambda_study_computes_only_what_lambda_changes(experiment):
+    (experiment.root / "workflow/studies/mine.yaml").write_text(
+        "about: Mine\ngrid: {bbox.lambda: [1000, 1e-1]}"
+    )
+    metrics, lock = experiment.metrics, experiment.read("dvc.lock")
+    assert experiment.computes("snakemake --cores 2 --config study=mine") == [
+        "bbox",
+        "detect",
+        "evaluate",
+        "model",
+    ]
+    table = pd.read_csv(experiment.root / "results/studies/shapes/mine.csv")
+    assert table["map"][0] == json.loads(metrics)["map"]
+    assert list(table.gain) == pytest.approx(list(table["map"] - table["map"][0]), abs=2e-4)
+    assert table.gain_low[0] == table.gain_high[0] == 0
+    assert table.map_low[0] < table.map_high[0]
+    assert b"Mine" in experiment.read("results/studies/shapes/mine.svg")
+    assert (experiment.metrics, experiment.read("dvc.lock")) == (metrics, lock)
+
+
+def test_the_notebooks_run_on_another_experiment(experiment):
+    for folder in ("notebooks", "results/studies"):
+        shutil.copytree(REPOSITORY / folder, experiment.root / folder)
+    experiment.run("snakemake --cores 2 notebooks")
+    for path in (experiment.root / "notebooks").iterdir():
+        assert path.read_bytes() != (REPOSITORY / "notebooks" / path.name).read_bytes()
+        cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+        assert all(cell.outputs for cell in cells[1:])
+        assert (REPOSITORY / "notebooks" / path.name).stat().st_size < 1.5e6
+    assert "square" in (experiment.root / "notebooks/2-results.ipynb").read_text()
