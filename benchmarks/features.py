@@ -116,9 +116,10 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     device = choose_runtime(FeatureParams(device=parser.parse_args().device)).device
     on_cpu = device == "cpu"
-    files = sorted((DATA / "data/voc2007-subset/JPEGImages").iterdir())[: 2 if on_cpu else 100]
+    files = sorted((DATA / "data/voc2007-subset/JPEGImages").iterdir())[: 12 if on_cpu else 100]
     images = [
-        (pixels, selective_search(pixels)[:2000].astype(np.float32)) for pixels in map(load_image, files)
+        (pixels, selective_search(pixels)[: 300 if on_cpu else 2000].astype(np.float32))
+        for pixels in map(load_image, files)
     ]
     regions = sum(len(boxes) for _, boxes in images)
     with FlopCounterMode(display=False) as counter:

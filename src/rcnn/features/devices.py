@@ -19,6 +19,14 @@ def float_type(runtime: Runtime) -> torch.dtype:
     return getattr(torch, runtime.float_precision)
 
 
+def linear(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    inferring = torch.is_inference_mode_enabled() and len(rows) > 0
+    if inferring and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # oneDNN, which convolutions use anyway, is over twice as fast as torch's BLAS on AMD processors.
+        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(rows, weight, bias)
+
+
 @contextmanager
 def repeatable_torch() -> Iterator[None]:
     """One thread an operation. Sums then have one order, and callers use cores by running batches at once."""

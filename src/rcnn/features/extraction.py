@@ -23,8 +23,8 @@ from rcnn.params.schema import FeatureParams
 
 Proposed = tuple[np.ndarray, np.ndarray]  # an image's pixels and boxes
 
-# A CPU batch's activations should stay in the cache: 8 regions of 227 x 227, or as many pixels.
-CPU_BATCH_PIXELS = 8 * 227**2
+# A CPU batch's activations should stay in the cache: 16 regions of 227 x 227, or as many pixels.
+CPU_BATCH_PIXELS = 16 * 227**2
 MPS_BATCH = 64
 LARGEST_CUDA_BATCH = 1024
 
@@ -60,6 +60,13 @@ class WarpExtractor:
         else:
             dtype = float_type(runtime)
             backbone.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if isinstance(backbone, PlainBackbone) and (runtime.device, runtime.precision) == (
+                "cpu",
+                "float32",
+            ):
+                from rcnn.features.winograd import use_winograd  # which alone needs Numba
+
+                backbone.layers = list(map(use_winograd, backbone.layers))
             self.forward = lambda pixels: backbone(backbone.normalise(pixels, dtype)).float()
         self.batch_size = self._fit_batch()
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from rcnn.features.devices import linear
 from rcnn.features.weights import to_tensors
 
 
@@ -38,5 +39,7 @@ class Head(nn.ModuleDict):
         outputs, below = {}, pool5
         for name in ("fc6", "fc7"):
             if name in self:
-                outputs[name] = below = nn.functional.dropout(self[name](below).relu_(), dropout, dropout > 0)
+                outputs[name] = below = nn.functional.dropout(
+                    linear(below, *self[name].parameters()).relu_(), dropout, dropout > 0
+                )
         return outputs | ({"logits": self["softmax"](below)} if "softmax" in self else {})
