@@ -1,9 +1,10 @@
 """What a user would otherwise do: torchvision's Faster R-CNN on ImageNet ResNet-18, trained for a given time.
 
-    python benchmarks/faster_rcnn.py DATASET --train train --test val --minutes 15
+    python benchmarks/faster_rcnn.py DATASET --train train --test val --core-minutes 17
 
 It is set up for a CPU and a short budget: a slim feature pyramid, small images, a frozen stem, bfloat16 where
 that is native, mirroring, and AdamW on a cosine schedule that ends with the time. Testing is not counted.
+The time is processor time on one thread, so none of it is lost to waiting or to other programs.
 """
 
 import argparse
@@ -101,7 +102,7 @@ def main() -> None:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--train", default="auto")
     parser.add_argument("--test", default="auto")
-    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--core-minutes", type=float, required=True)
     parser.add_argument("--rate", type=float, default=3e-4)
     parser.add_argument("--side", type=int, default=320, help="of an image's shorter side")
     arguments = parser.parse_args()
@@ -111,12 +112,13 @@ def main() -> None:
         list(dataset.classes),
     )
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     model, stream = build(len(classes), arguments.side), examples(splits.train, classes)
     optimiser = torch.optim.AdamW(
         [p for p in model.parameters() if p.requires_grad], weight_decay=0.05, fused=True
     )
-    start, steps = time.monotonic(), 0
-    while (spent := (time.monotonic() - start) / (60 * arguments.minutes)) < 1:
+    start, steps = time.process_time(), 0
+    while (spent := (time.process_time() - start) / (60 * arguments.core_minutes)) < 1:
         optimiser.param_groups[0]["lr"] = (
             arguments.rate * min(1, spent / 0.03) * (1 + math.cos(math.pi * spent)) / 2
         )
