@@ -27,5 +27,8 @@ setup: .venv/installed  ## Create .venv with the pinned versions
 dvc.yaml: setup  ## Write dvc.yaml from the table of stages
 	sh workflow/pipeline.sh dvc_yaml
 
-pins: setup  ## Pin what .venv holds now; CUDA's libraries follow from torch's version and the platform
-	$(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' > constraints.txt
+# CUDA's libraries follow from torch's version. On Arm Linux, 2.9 is a CPU build that is gigabytes smaller.
+pins: setup  ## Pin what .venv holds now
+	$(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' \
+	  | sed -E 's/^torch(vision)?==.*/&; platform_machine != "aarch64"/' > constraints.txt
+	printf '%s; platform_machine == "aarch64"\n' torch==2.9.1 torchvision==0.24.1 >> constraints.txt

@@ -123,6 +123,7 @@ stages:
       - src/rcnn/features/upper_layers.py
       - src/rcnn/features/warping.py
       - src/rcnn/features/weights.py
+      - src/rcnn/features/winograd.py
       - src/rcnn/parallel.py
       - src/rcnn/pipeline/stages/checkpoints.py
       - src/rcnn/pipeline/stages/finetune.py
@@ -169,6 +170,7 @@ stages:
       - src/rcnn/features/upper_layers.py
       - src/rcnn/features/warping.py
       - src/rcnn/features/weights.py
+      - src/rcnn/features/winograd.py
       - src/rcnn/parallel.py
       - src/rcnn/pipeline/stages/features.py
       - src/rcnn/pipeline/stages/listings.py

@@ -8,7 +8,7 @@ import torchvision
 
 from rcnn.data.images import load_image
 from rcnn.errors import RcnnError
-from rcnn.features.extraction import open_extractor
+from rcnn.features.extraction import open_extractor, pool5
 from rcnn.features.layers import LayerReader, Regions
 from rcnn.features.runtime import Runtime, choose_runtime, probe_hardware
 from rcnn.features.weights import prepare_network
@@ -78,6 +78,12 @@ def test_a_timm_backbone_is_timms(tmp_path):
             relative_error(found, model.forward_features(normalised(PHOTO[:96, :96])).flatten(1).numpy())
             < 1e-4
         )
+
+
+@pytest.mark.parametrize("side", [2, 4, 8])
+def test_pool5_is_adaptive_average_pooling(side):
+    maps = torch.rand(2, 5, side, side)
+    torch.testing.assert_close(pool5(maps, 3), torch.nn.functional.adaptive_avg_pool2d(maps, 3).flatten(1))
 
 
 def test_vgg16_has_the_papers_pool5():

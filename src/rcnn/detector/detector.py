@@ -32,7 +32,7 @@ class Detector:
 
     def __init__(self, model: Model, *, device: str = "auto", workers: int | None = None) -> None:
         self.model, self.workers = model, workers or available_cores()
-        features = validate(FeatureParams, model.settings.features.model_dump() | {"device": device})
+        features = _for_this_machine(model.settings.features, device)
         runtime = choose_runtime(features)
         self._extract = open_extractor(model.network, features, runtime)
         self._scorer = Scorer(model, runtime)
@@ -87,3 +87,11 @@ class Detector:
             yield from ordered_map(
                 score, (Regions(*proposed.popleft(), stored) for stored in features), self.workers
             )
+
+
+def _for_this_machine(trained: FeatureParams, device: str) -> FeatureParams:
+    """The precision that the model was trained with, unless this machine has no instructions for it."""
+    automatic = validate(FeatureParams, trained.model_dump() | {"device": device, "precision": "auto"})
+    best = choose_runtime(automatic)
+    native = trained.precision in ("float32", best.precision, best.float_precision)
+    return automatic.model_copy(update={"precision": trained.precision}) if native else automatic

@@ -43,7 +43,12 @@ def open_extractor(network: Network, params: FeatureParams, runtime: Runtime) ->
 
 def pool5(maps: torch.Tensor, bins: int) -> torch.Tensor:
     """(N, C, h, w) -> (N, C * bins * bins), in the order that published fc6 layers expect."""
-    return (maps if maps.shape[2:] == (bins, bins) else adaptive_avg_pool2d(maps, bins)).flatten(1)
+    height, width = maps.shape[2:]
+    if (height, width) == (bins, bins):
+        return maps.flatten(1)
+    # As a product, since adaptive pooling on MPS wants sizes that divide, and on CUDA has no repeatable gradient.
+    shares = adaptive_avg_pool2d(torch.eye(height * width).view(-1, height, width), bins).flatten(1)
+    return (maps.flatten(2) @ shares.to(maps)).flatten(1)
 
 
 class WarpExtractor:

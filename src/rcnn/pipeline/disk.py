@@ -28,7 +28,7 @@ def check_disk(plan: Plan, unfinished: list[Job]) -> None:
         for job in shards
         if job.shard
     )
-    if plan.params.finetune.steps:
+    if plan.params.finetune.steps and plan.params.features.regions == "warp":
         needed += 2 * NETWORK_BYTES
     folder = plan.workspace.store.folder
     free = shutil.disk_usage(folder).free

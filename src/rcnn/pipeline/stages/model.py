@@ -21,8 +21,6 @@ def run(context: Context) -> None:
         )
 
     blocks = {name: dict(vars(getattr(context.params, name))) for name in Settings.model_fields}
-    if blocks["features"]["precision"] != "float32":  # every other precision needs particular hardware
-        blocks["features"]["precision"] = "auto"
     classes, settings = tuple(trained_classes(context)), validate(Settings, blocks)
     images = np.array([image_fingerprint(image.digest) for _, image in read_labelled(context, "train")])
     model = Model(
