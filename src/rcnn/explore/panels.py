@@ -32,7 +32,7 @@ class Shown:
 def show(figure: Figure, kind: str = "png") -> Shown:
     file = io.BytesIO()
     figure.savefig(
-        file, format=kind, dpi=100, pil_kwargs={"quality": 85, "subsampling": 0} if kind == "jpeg" else {}
+        file, format=kind, dpi=100, pil_kwargs={"quality": 78, "subsampling": 0} if kind == "jpeg" else {}
     )
     return Shown(kind, file.getvalue())
 

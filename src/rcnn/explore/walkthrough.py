@@ -27,11 +27,10 @@ def warped(pixels: np.ndarray, boxes: np.ndarray, params: FeatureParams) -> np.n
 
 class Walkthrough:
     def __init__(self, run: Run, image: int | None = None) -> None:
-        """By default, on the first test image that has the most classes."""
+        """By default, on the test image in which the most classes are found."""
         samples = run.results.samples
-        index = (
-            int(np.argmax([len(set(s.labels[~s.difficult])) for s in samples])) if image is None else image
-        )
+        found = [len(set(each.labels[each.scores >= SHOWN_SCORE])) for each in run.results.detections]
+        index = int(np.argmax(found)) if image is None else image
         self.params, self.sample = run.plan.params, samples[index]
         self.pixels, self.regions = load_image(str(self.sample.path)), run.regions(index)
         self.tree = hierarchy(self.pixels, **self.params.proposals.model_dump())
