@@ -1,5 +1,7 @@
 """Other runs, to compare with: DVC's experiments, and studies."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from rcnn.explore.panels import Shown, show
@@ -30,13 +32,10 @@ def experiments(run: Run) -> pd.DataFrame:
     return table[[name for name in settings if table[name].astype(str).nunique() > 1] + SCORES]
 
 
-def study(run: Run, dataset: str, name: str) -> Shown:
-    """The figure of `results/studies/DATASET/NAME.csv`."""
+def studies(run: Run) -> Iterator[Shown]:
+    """The figure of each table in `results/studies/` whose study is still in `workflow/studies/`."""
     root = run.plan.workspace.root
-    table = pd.read_csv(
-        root / f"results/studies/{dataset}/{name}.csv",
-        dtype={"variant": str},
-        keep_default_na=False,
-        na_values=[""],
-    )
-    return show(study_figure(table, validate(StudyFile, read_values(root / f"workflow/studies/{name}.yaml"))))
+    for path in sorted(root.glob("results/studies/*/*.csv")):
+        if (file := root / f"workflow/studies/{path.stem}.yaml").is_file():
+            table = pd.read_csv(path, dtype={"variant": str}, keep_default_na=False, na_values=[""])
+            yield show(study_figure(table, validate(StudyFile, read_values(file))))
