@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print_json([{"image": name, **_columns(found)} for name, found in zip(names, results, strict=True)])
     if written := [str(place) for place in (out, arguments.draw) if place and results]:
-        say(f"{sum(map(len, results))} objects in {len(results)} images, written to {' and '.join(written)}")
+        say(f"Written to {' and '.join(written)}")
     batch.finish()
 
 
