@@ -11,7 +11,6 @@ dependencies:
   - huggingface_hub
   - ipykernel
   - jinja2
-  - joblib
   - matplotlib-base
   - nbclient
   - numba
@@ -34,6 +33,5 @@ dependencies:
   - zstandard
   - pip
   - pip:
-      - liblinear-official
       - opencv-python-headless
       - snakemake>=9.10

@@ -25,7 +25,6 @@ from rcnn.progress import progress
 
 Item = TypeVar("Item")
 PACKAGES = (
-    "liblinear-official",
     "numba",
     "numpy",
     "opencv-python-headless",

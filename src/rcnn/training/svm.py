@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from rcnn.boxes import best_match
 from rcnn.data.dataset import Sample
@@ -19,7 +18,7 @@ from rcnn.parallel import ordered_map
 from rcnn.params.schema import SvmParams
 from rcnn.progress import progress
 from rcnn.training.examples import Example, feature_scale, object_labels
-from rcnn.training.liblinear import BIAS_FEATURE, solve
+from rcnn.training.svm_solver import BIAS_FEATURE, solve
 
 HARD_ABOVE = -1.0001
 EASY_BELOW = -1.2
@@ -77,11 +76,7 @@ def train_svms(
     workers: int,
 ) -> tuple[dict[str, np.ndarray], list[dict[str, object]]]:
     """Returns the model's arrays, which apply to unscaled features, and a record of each class's rounds."""
-    # Processes, because threads would share LIBLINEAR's random numbers.
-    with (
-        read.repeatable(),
-        Parallel(min(workers, len(classes)), return_as="generator", max_nbytes=None) as processes,
-    ):
+    with read.repeatable():
         miner = _Miner(examples, read, feature_scale(examples, read, workers), params, compact, workers)
         svms = miner.start(classes)
         history: list[dict[str, object]] = []
@@ -90,7 +85,7 @@ def train_svms(
         for number, images in enumerate(progress(rounds, "SVM mining", len(rounds), "round"), start=1):
             miner.mine(svms, images, number)
             seen += len(images)
-            for record in _refit(svms, params, processes):
+            for record in ordered_map(partial(_refit, params=params), svms, workers):
                 history.append({"round": number, "images": seen, **record})
     return {
         "weights": np.stack([svm.weights * miner.scale for svm in svms]),
@@ -108,7 +103,7 @@ def negative_rows(sample: Sample, boxes: np.ndarray, name: str, negative_iou: fl
 def objective(
     weights: np.ndarray, bias: float, scores: np.ndarray, positives: int, params: SvmParams
 ) -> float:
-    """What LIBLINEAR minimises, given the scores of the positives and then the negatives."""
+    """What the solver minimises, given the scores of the positives and then the negatives."""
     missed = np.maximum(1 - scores[:positives], 0).sum(dtype=float)
     false = np.maximum(1 + scores[positives:], 0).sum(dtype=float)
     penalty = (np.square(weights, dtype=float).sum() + (bias / BIAS_FEATURE) ** 2) / 2
@@ -192,14 +187,15 @@ def _rounds(images: int, params: SvmParams) -> Iterator[np.ndarray]:
     yield from [order] * (params.passes - 1)
 
 
-def _refit(svms: list[ClassSvm], params: SvmParams, processes: Parallel) -> Iterator[dict[str, object]]:
-    fit = partial(solve, c=params.c, positive_weight=params.positive_weight)
-    problems = (
-        delayed(fit)(concatenate([svm.positives, svm.cache[0].rows]), len(svm.positives)) for svm in svms
+def _refit(svm: ClassSvm, params: SvmParams) -> dict[str, object]:
+    count, negatives = len(svm.positives), svm.cache[0]
+    svm.weights, svm.bias, scores = solve(
+        concatenate([svm.positives, negatives.rows]),
+        count,
+        c=params.c,
+        positive_weight=params.positive_weight,
     )
-    for svm, (weights, bias, scores) in zip(svms, processes(problems), strict=True):
-        count, negatives = len(svm.positives), svm.cache[0]
-        svm.weights, svm.bias, svm.typical_positive = weights, bias, float(np.median(scores[:count]))
-        svm.cache = [Negatives(negatives.rows, negatives.ids, scores[count:])[scores[count:] >= EASY_BELOW]]
-        value = objective(weights, bias, scores, count, params)
-        yield {"class": svm.name, "objective": round(value, 6), "cache_size": len(negatives.ids)}
+    svm.typical_positive = float(np.median(scores[:count]))
+    svm.cache = [Negatives(negatives.rows, negatives.ids, scores[count:])[scores[count:] >= EASY_BELOW]]
+    value = objective(svm.weights, svm.bias, scores, count, params)
+    return {"class": svm.name, "objective": round(value, 6), "cache_size": len(negatives.ids)}
