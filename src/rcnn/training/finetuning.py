@@ -27,7 +27,7 @@ from rcnn.training.examples import BACKGROUND, IGNORED, softmax_labels, training
 
 DROPOUT = 0.5
 # On a CPU a batch is cut into pieces of this size, whatever the core count, and their gradients added in order.
-CPU_PIECE = 8
+CPU_PIECE = 16
 BACKGROUND_PER_IMAGE = 3  # shares a decoded image, while a batch still spans dozens of them
 CACHED_IMAGES = 512
 
