@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from data.folders import CAT, IMAGE, coco, contents, objects, read, refusal
+from data.folders import CAT, IMAGE, coco, contents, jpeg, objects, read, refusal
 
 TWO_SPLITS = {"train": {"a": CAT}, "val": {"b": CAT}}
 LAYOUTS = {
@@ -45,6 +45,26 @@ def test_layouts(tmp_path, layout):
 )
 def test_label_studio_s_paths(tmp_path, name):
     assert contents(read(tmp_path, {"result.json": coco(name), "images/a.jpg": IMAGE})) == {"all": {"a": CAT}}
+
+
+def test_label_studio_s_boxes_are_upright_though_its_size_is_sideways(tmp_path):
+    document = coco("images/a.jpg") | {"info": {"contributor": "Label Studio"}}
+    dataset = read(tmp_path, {"result.json": document, "images/a.jpg": jpeg(orientation=6)})
+    assert (contents(dataset), dataset.samples[0].width, dataset.notes) == ({"all": {"a": CAT}}, 80, ())
+
+
+def test_cvat_s_subsets_have_any_name_and_may_repeat_a_frame_s(tmp_path):
+    files = {f"annotations/instances_{subset}.json": coco("frame.jpg") for subset in ("day", "night")}
+    dataset = read(tmp_path, files | {"images/day/frame.jpg": IMAGE, "images/night/frame.jpg": IMAGE})
+    assert contents(dataset) == {"day": {"day/frame": CAT}, "night": {"night/frame": CAT}}
+
+
+def test_cvat_s_masks_are_noted_as_crowds_and_not_turned_again(tmp_path):
+    dataset = read(
+        tmp_path, {"x.json": coco("a.jpg", iscrowd=1, attributes={"rotation": 45}), "a.jpg": IMAGE}
+    )
+    assert objects(dataset.samples[0]) == CAT
+    assert "CVAT marks as crowds" in dataset.notes[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -18,13 +18,22 @@ LAYOUTS = {
     },
     "stale paths": pairs("one/images/a.jpg", "two/images/b.jpg")
     | {"data.yaml": "train: [/home/x/one/images/]\nval: C:\\x\\two\\images\nnames: [cat]"},
+    "Ultralytics with its data in a subfolder": pairs("pets/images/one/a.jpg", "pets/images/two/b.jpg")
+    | {"pets.yaml": "path: ../datasets/pets\ntrain: images/one\nval: images/two\nnames: [cat]"},
     "Roboflow Darknet": pairs("train/a.jpg", "valid/b.jpg")
     | {"train/_darknet.labels": "cat", "valid/_darknet.labels": "cat"},
-    "CVAT": pairs("obj_train_data/a.jpg", "obj_train_data/b.jpg")
+    "CVAT": pairs("obj_Train_data/a.jpg", "obj_Validation_data/b.jpg")
+    | {
+        "obj.names": "cat\n",
+        "obj.data": "classes = 1\nTrain = data/Train.txt\nValidation = data/Validation.txt\n",
+        "Train.txt": "data/obj_Train_data/a.jpg\n",
+        "Validation.txt": "data/obj_Validation_data/b.jpg\n",
+    },
+    "Darknet": pairs("obj/a.jpg", "obj/b.jpg")
     | {
         "obj.names": "cat",
-        "train.txt": "data/obj_train_data/a.jpg",
-        "valid.txt": "data/obj_train_data/b.jpg",
+        "train.txt": "data/obj/a.jpg",
+        "valid.txt": "data/obj/b.jpg",
     },
     "CVAT Ultralytics": pairs("images/Train/a.jpg", "images/Validation/b.jpg")
     | {
@@ -69,12 +78,50 @@ def test_boxes_and_polygons(tmp_path, row):
     assert objects(read(tmp_path, ONE | {"labels/a.txt": row}).samples[0]) == CAT
 
 
-def test_keypoints_are_no_polygon(tmp_path):
+@pytest.mark.parametrize(
+    ("points", "files"),
+    [
+        ("0.2 0.3 0.4 0.4", {"data.yaml": "kpt_shape: [2, 2]\nnames: [cat]"}),
+        ("0.2 0.3 2", {}),
+        ("0.2 0.3 2 0.0 0.0 0", {}),
+        ("0.0 0.0 0 0.0 0.0 0", {}),
+    ],
+)
+def test_keypoints_are_no_polygon(tmp_path, points, files):
+    files = ONE | files | {"labels/a.txt": f"0 0.3 0.5 0.4 0.5 {points}"}
+    assert objects(read(tmp_path, files).samples[0]) == CAT
+
+
+def test_a_polygon_along_the_border_is_no_keypoints(tmp_path):
+    (sample,) = read(tmp_path, ONE | {"labels/a.txt": "0 0.1 0.2 0.5 0.1 1 0.5 1 1 0.1 1"}).samples
+    assert objects(sample) == [("cat", [10, 8, 100, 80])]
+
+
+@pytest.mark.parametrize(("dog", "cat"), [("1", 0), ("3", "7")])
+def test_label_studio_s_own_numbers_hold_over_the_order_of_its_list(tmp_path, dog, cat):
     files = {
-        "labels/a.txt": "0 0.3 0.5 0.4 0.5 0.2 0.3 2 0.4 0.4 2",
-        "data.yaml": "kpt_shape: [2, 3]\nnames: [cat]",
+        "classes.txt": "dog\ncat\n",
+        "notes.json": {"categories": [{"id": dog, "name": "dog"}, {"id": cat, "name": "cat"}]},
+        "labels/a.txt": f"{cat} 0.3 0.5 0.4 0.5\n",
     }
     assert objects(read(tmp_path, ONE | files).samples[0]) == CAT
+
+
+@pytest.mark.parametrize(
+    ("place", "names"),
+    [
+        ("obj_{}_data", {"obj.names": "cat\n"}),
+        ("images/{}", {"data.yaml": "day: day.txt\nnames:\n  0: cat\nnight: night.txt\npath: .\n"}),
+    ],
+)
+def test_cvat_s_subsets_have_any_name_and_may_repeat_a_frame_s(tmp_path, place, names):
+    images = {subset: f"{place.format(subset)}/frame.jpg" for subset in ("day", "night")}
+    lists = {f"{subset}.txt": f"data/{image}\n" for subset, image in images.items()}
+    dataset = read(tmp_path, pairs(*images.values()) | lists | names)
+    assert {name: sample.path for name, (sample,) in dataset.splits.items()} == {
+        subset: tmp_path / image for subset, image in images.items()
+    }
+    assert dataset.notes == ()
 
 
 def test_a_value_just_over_one_is_clipped(tmp_path):
@@ -124,6 +171,7 @@ def test_a_split_that_was_not_exported_takes_no_other_s_images(tmp_path):
         ({"classes.txt": "café".encode("cp1252")}, "classes.txt: not UTF-8"),
         ({"classes.txt": "cat\n\ndog"}, "classes.txt, line 2: blank"),
         ({"labels/classes.txt": "dog"}, "lists other classes than"),
+        ({"notes.json": {"categories": [{"id": "0"}, {"id": 0}]}}, "notes.json: two classes have one id"),
         ({"data.yaml": "names: [cat"}, "data.yaml: not valid YAML"),
         ({"data.yaml": "names: cat"}, "data.yaml: names should be a list"),
         ({"data.yaml": "names: [cat]", "other.yaml": "names: [dog]"}, "lists other classes than"),

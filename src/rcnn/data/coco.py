@@ -1,11 +1,21 @@
 """COCO: one JSON file a split, with images, categories and annotations that refer to each other by id."""
 
-import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rcnn.data.entries import MAX_COCO_BYTES, Entry, Object, Reading, flag, number, stated_size
+from rcnn.data.entries import (
+    MAX_COCO_BYTES,
+    Entry,
+    Object,
+    Reading,
+    flag,
+    number,
+    parse_json,
+    polygon_corners,
+    stated_size,
+)
 from rcnn.data.files import is_image, suffix
 from rcnn.data.layout import Finder, as_posix, folder, folder_split, only, release_namesakes, split_in, stem
 
@@ -22,28 +32,23 @@ def read_coco(root: Path, files: list[str]) -> Reading:
         names = [name for name in names if not stem(name).startswith(_OTHER_TASKS)]
     finder = Finder(filter(is_image, files))
     for name in names:
-        document = reading.parse(name, _parse_json, MAX_COCO_BYTES)
+        document = reading.parse(name, partial(parse_json, object_hook=_without_outline), MAX_COCO_BYTES)
         if not isinstance(document, dict) or "images" not in document:
             continue
         if missing := [key for key in _SECTIONS if not isinstance(document.get(key), list)]:
             reading.problems.append(f'{name}: has no "{missing[0]}" list')
             continue
-        split = split_in(stem(name), anywhere=True) or folder_split(name)
-        entries = _read_images(reading, name, document, finder, split)
+        entries = _read_images(reading, name, document, finder)
         _read_annotations(reading, name, document, entries)
-        for entry in entries.values():
-            if split or stem(name).startswith("instances_"):  # CVAT's subsets have any name
-                entry.splits.add(split or stem(name).removeprefix("instances_"))
-            reading.entries.append(entry)
+        reading.entries += entries.values()
     release_namesakes(reading.entries)
     return reading
 
 
-def _parse_json(content: bytes) -> Any:
-    try:
-        return json.loads(content, object_hook=_without_outline)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON: {error}") from None
+def _split(name: str) -> str | None:
+    """The split that a file describes. CVAT's `instances_<subset>.json` may give it any name."""
+    subset = stem(name).removeprefix("instances_") if stem(name).startswith("instances_") else None
+    return split_in(stem(name), anywhere=True) or folder_split(name) or subset
 
 
 def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
@@ -75,18 +80,20 @@ def _records(
             yield key, str(record[label]).strip(), record
 
 
-def _read_images(
-    reading: Reading, name: str, document: dict[str, Any], finder: Finder, split: str | None
-) -> dict[Id, Entry]:
-    entries = {}
+def _read_images(reading: Reading, name: str, document: dict[str, Any], finder: Finder) -> dict[Id, Entry]:
+    entries, split, info = {}, _split(name), document.get("info")
+    # Label Studio states the size of the stored pixels, yet its boxes are drawn on the upright image.
+    size_misleads = isinstance(info, dict) and info.get("contributor") == "Label Studio"
     for key, file_name, record in _records(reading, name, document, "images", "file_name"):
         written = as_posix(file_name)
+        image = only(reading, finder.closest(written, name, split), f"{name}, {file_name}")
         entries[key] = Entry(
             name,
             f"{folder(name)}/{written}".lstrip("/"),
             "pixels",
-            image=only(reading, finder.closest(written, name, split), f"{name}, {file_name}"),
-            size=stated_size(record.get("width"), record.get("height")),
+            image=image,
+            size=None if image and size_misleads else stated_size(record.get("width"), record.get("height")),
+            splits={split} if split else set(),
             image_id=key,
         )
     return entries
@@ -103,25 +110,15 @@ def _read_annotations(
     for position, record in enumerate(document["annotations"]):
         where = f"annotations[{position}]"
         try:
-            if not isinstance(record, dict):
-                raise ValueError("should be an object with image_id, category_id and bbox")
-            image, category = _id(record.get("image_id")), _id(record.get("category_id"))
-            if category not in categories:
-                raise ValueError(f"its category_id, {category}, is not among the categories")
-            corners, crowd = _corners(record), flag(record.get("iscrowd"), "iscrowd")
-            difficult = crowd or flag(record.get("ignore"), "ignore")
-            attributes = record.get("attributes")
-            rotation = (
-                number(attributes.get("rotation", 0), "rotation") if isinstance(attributes, dict) else 0
-            )
+            item = _object(record, categories, where)
         except ValueError as error:
             reading.problems.append(f"{name}, {where}: {error}")
             continue
-        used[category] = None
-        if image in entries:
-            entries[image].objects.append(
-                Object(categories[category], corners, where, difficult, crowd, rotation)
-            )
+        used[_id(record.get("category_id"))] = None
+        if item.crowd and "attributes" in record:
+            reading.note("Masks and ellipses that CVAT marks as crowds, so not trained on", f"{name} {where}")
+        if entry := entries.get(_id(record.get("image_id"))):
+            entry.objects.append(item)
         else:
             reading.note("Objects whose image_id is not among the images, left out", f"{name} {where}")
     # Roboflow's unused parent category may share its name with a real one, whose id then wins.
@@ -134,12 +131,25 @@ def _read_annotations(
     reading.declared_classes += categories.values()
 
 
+def _object(record: object, categories: dict[Id, str], where: str) -> Object:
+    if not isinstance(record, dict):
+        raise ValueError("should be an object with image_id, category_id and bbox")
+    if (category := _id(record.get("category_id"))) not in categories:
+        raise ValueError(f"its category_id, {category}, is not among the categories")
+    corners, crowd = _corners(record), flag(record.get("iscrowd"), "iscrowd")
+    difficult = crowd or flag(record.get("ignore"), "ignore")
+    attributes = record.get("attributes")
+    # A crowd's box bounds its mask, which is turned already.
+    rotation = attributes.get("rotation", 0) if isinstance(attributes, dict) and not crowd else 0
+    return Object(categories[category], corners, where, difficult, crowd, number(rotation, "rotation"))
+
+
 def _corners(record: dict[str, Any]) -> tuple[float, ...]:
     box, outlines = record.get("bbox"), record.get("segmentation")
     if not box and isinstance(outlines, list) and outlines and all(isinstance(o, list) for o in outlines):
         values = [number(value, "a segmentation value") for outline in outlines for value in outline]
         if len(values) >= 6:
-            return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+            return polygon_corners(values)
     if not isinstance(box, list) or len(box) != 4:
         raise ValueError(f"bbox should be [x, y, width, height], not {str(box)[:60]}")
     x, y, width, height = (number(value, "a bbox value") for value in box)

@@ -1,10 +1,11 @@
 """What the format readers hand over: annotations as written, and what was wrong with the files."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from rcnn.errors import RcnnError
 
@@ -122,6 +123,18 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
     except ValueError:
         return None
     return size if all(1 <= side < 2**31 for side in size) else None
+
+
+def polygon_corners(values: Sequence[float]) -> tuple[float, ...]:
+    """x1, y1, x2, y2, ... -> the left, top, right and bottom of the box around those points."""
+    return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+
+
+def parse_json(content: bytes, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(content, object_hook=object_hook)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
 
 
 def _split_lines(content: bytes) -> list[str]:

@@ -172,7 +172,7 @@ def _fit(path: str, written: str, origin: str, split: str | None) -> tuple[int, 
     """How well a file of the right name fits, strongest evidence first."""
     return (
         _shared_start(reversed(place(path)), reversed(place(written))),
-        split is not None and folder_split(path) == split,
+        split is not None and (folder_split(path) == split or split in place(path)),
         place(path) == place(origin) + place(written) or place(path) == place(written),
         _shared_start(place(path), place(origin)),
         folder(path) == folder(origin) or in_folder(path, IMAGE_FOLDERS),

@@ -1,12 +1,23 @@
 """YOLO: one text file an image, with a class number and a box or polygon on each row, as fractions."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from rcnn.data.entries import MAX_OBJECTS, MAX_YAML_BYTES, Entry, Object, Reading, number
+from rcnn.data.entries import (
+    MAX_OBJECTS,
+    MAX_TEXT_BYTES,
+    MAX_YAML_BYTES,
+    Entry,
+    Object,
+    Reading,
+    number,
+    parse_json,
+    polygon_corners,
+)
 from rcnn.data.files import IMAGE_FOLDERS, is_image, suffix
 from rcnn.data.layout import (
     LABEL_FOLDERS,
@@ -88,7 +99,7 @@ def _classes(reading: Reading, files: list[str], configs: dict[str, dict[str, An
     if not lists:
         names = [name for name in files if _is_class_file(name)]
         names = [name for name in names if stem(name).lower() == "classes"] or names
-        lists = {name: _listed_classes(reading, name) for name in names}
+        lists = {name: _listed_classes(reading, name, files) for name in names}
     # LabelImg writes one list a folder, and each grows as classes are added.
     longest = max(lists, key=lambda name: len(lists[name]), default="")
     for name, classes in lists.items():
@@ -113,14 +124,28 @@ def _configured_classes(reading: Reading, config_file: str, config: dict[str, An
     return {}
 
 
-def _listed_classes(reading: Reading, name: str) -> dict[int, str]:
+def _listed_classes(reading: Reading, name: str, files: list[str]) -> dict[int, str]:
     lines = reading.lines(name)
     classes = list(filter(None, lines))
     if classes != lines[: len(classes)]:  # some tools count a blank line as a class, and some do not
         reading.problems.append(
             f"{name}, line {lines.index('') + 1}: blank, so the numbering is unclear; remove it"
         )
-    return dict(enumerate(classes))
+    notes = f"{folder(name)}/notes.json".lstrip("/")
+    numbers = _label_studio_numbers(reading, notes) if notes in files else []
+    return dict(zip(numbers, classes, strict=True) if len(numbers) == len(classes) else enumerate(classes))
+
+
+def _label_studio_numbers(reading: Reading, notes: str) -> list[int]:
+    """The class number of each line of classes.txt. A label's `category` attribute sets it to any value."""
+    try:
+        document: Any = reading.parse(notes, parse_json, MAX_TEXT_BYTES)
+        numbers = [int(category["id"]) for category in document["categories"]]
+    except (KeyError, TypeError, ValueError, OverflowError):  # some other file of that name
+        return []
+    if len(set(numbers)) < len(numbers):
+        reading.problems.append(f"{notes}: two classes have one id; give each label its own category")
+    return numbers
 
 
 def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], *, has_keypoints: bool) -> None:
@@ -131,10 +156,16 @@ def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], *, has_k
             continue
         try:
             values = [number(field, "each value") for field in fields]
-            corners = _corners(values[1:5] if has_keypoints else values[1:])
+            corners = _corners(values[1:5] if has_keypoints or _are_keypoints(values[5:]) else values[1:])
             entry.objects.append(Object(_class_name(values[0], classes), corners, f"line {line_number}"))
         except ValueError as error:
             reading.problems.append(f"{entry.source}, line {line_number}: {error}")
+
+
+def _are_keypoints(values: list[float]) -> bool:
+    """Label Studio declares none. They come as x, y and 2 if visible, or as three zeros if absent."""
+    flags = set(values[2::3])
+    return len(values) % 3 == 0 and flags <= {0, 1, 2} and (2 in flags or not any(values))
 
 
 def _class_name(index: float, classes: dict[int, str]) -> str:
@@ -156,7 +187,7 @@ def _corners(values: list[float]) -> tuple[float, ...]:
         if not math.isfinite(value) or abs(value) > _MAX_FRACTION:
             raise ValueError(f"coordinates should be fractions of the image from 0 to 1, not {value:g}")
     if len(values) > 4:
-        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+        return polygon_corners(values)
     x, y, width, height = values
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
@@ -165,19 +196,7 @@ def _split_members(
     reading: Reading, files: list[str], images: list[str], config_file: str, config: dict[str, Any]
 ) -> dict[str, list[str]]:
     """The images of each split, from data.yaml or else from Darknet's train.txt and valid.txt."""
-    sources: list[tuple[str, str]] = []
-    for key, value in config.items():
-        if (split := split_name(str(key))) in ("train", "val", "test"):
-            for written in value if isinstance(value, list) else [value]:
-                if not isinstance(written, str) or written in ("", "null", "~"):
-                    continue
-                if found := _locate(as_posix(written), config_file, files):
-                    sources.append((split, found))
-                else:
-                    reading.note(f"Paths in {config_file} that match nothing, ignored", written)
-    labels = {entry.source for entry in reading.entries}
-    lists = [name for name in files if is_split_list(name) and name not in labels]
-    sources = sources or [(split_name(stem(name)), name) for name in lists]
+    sources = list(_configured_sources(reading, files, config_file, config)) or _darknet_lists(reading, files)
     finder = Finder(images)
     members: dict[str, list[str]] = {}
     for split, source in sources:
@@ -187,6 +206,35 @@ def _split_members(
             else [image for image in images if image.startswith(source)]
         )
     return members
+
+
+def _configured_sources(
+    reading: Reading, files: list[str], config_file: str, config: dict[str, Any]
+) -> Iterator[tuple[str, str]]:
+    """Each split with one of its lists or folders. CVAT's subsets have any name, as in `night: night.txt`."""
+    base = config["path"] if isinstance(config.get("path"), str) else ""
+    for key, value in config.items():
+        if (split := split_name(str(key))) not in ("train", "val", "test") and value != f"{key}.txt":
+            continue
+        for written in value if isinstance(value, list) else [value]:
+            if not isinstance(written, str) or written in ("", "null", "~"):
+                continue
+            places = (_locate(as_posix(path), config_file, files) for path in (f"{base}/{written}", written))
+            if found := next(filter(None, places), None):
+                yield split, found
+            else:
+                reading.note(f"Paths in {config_file} that match nothing, ignored", written)
+
+
+def _darknet_lists(reading: Reading, files: list[str]) -> list[tuple[str, str]]:
+    """Each split with its list. CVAT writes `night.txt` beside `obj_night_data` for a subset of any name."""
+    labels = {entry.source for entry in reading.entries}
+    tops = {name.partition("/")[0] for name in files if "/" in name}
+    return [
+        (split_name(stem(name)), name)
+        for name in files
+        if name not in labels and (is_split_list(name) or f"obj_{name.removesuffix('.txt')}_data" in tops)
+    ]
 
 
 def _locate(written: str, config_file: str, files: list[str]) -> str | None:
