@@ -2,7 +2,7 @@
 
     python benchmarks/svm.py PARAMS_FILE
 
-The peer refits a class after every 2,000 new negatives, through SciPy's conversion, one class at a time.
+The peer refits a class after every 2,000 new negatives, with LIBLINEAR through SciPy's conversion, one class at a time.
 Both are scored by the pipeline's own detection, without box regression.
 """
 
@@ -86,9 +86,7 @@ def main() -> None:
     workspace = Workspace.here()
     plan = make_plan(load_params(Path(sys.argv[1])), workspace)
     ensure(plan.results["evaluate"].id, workspace, WORKERS)
-    svm, detect, scoring = (
-        Context(plan.results[name], workspace, Path(), WORKERS) for name in ("svm", "detect", "evaluate")
-    )
+    svm, detect, scoring = map(plan.context, ("svm", "detect", "evaluate"))
     model, features = Model.load(detect.need("model")), plan.params.features
     read = LayerReader(read_network(svm), features, svm.runtime, features.layer)
     problem = read_examples(svm), trained_classes(svm), read, plan.params.svm

@@ -5,5 +5,13 @@ set:
 variants:
   frozen pool5: {finetune.steps: 0, features.layer: pool5}
   fine-tuned pool5: {features.layer: pool5}
+  fine-tuned fc6: {features.layer: fc6}
   fine-tuned fc7: {features.layer: fc7}
   fine-tuned softmax: {model.scores: softmax}
+source: Girshick et al., full VOC2007, no regression
+published:
+  frozen pool5: 0.442
+  fine-tuned pool5: 0.473
+  fine-tuned fc6: 0.531
+  fine-tuned fc7: 0.542
+  fine-tuned softmax: 0.509

@@ -5,5 +5,6 @@ set:
 variants:
   frozen pool5: {finetune.steps: 0, features.layer: pool5}
   fine-tuned pool5: {features.layer: pool5}
+  fine-tuned fc6: {features.layer: fc6}
   fine-tuned fc7: {features.layer: fc7}
   fine-tuned softmax: {model.scores: softmax}

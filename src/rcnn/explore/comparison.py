@@ -1,6 +1,8 @@
 """Other runs, to compare with: DVC's experiments, and studies."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
 
 import pandas as pd
 
@@ -11,8 +13,18 @@ from rcnn.params.loading import read_values
 from rcnn.pipeline.dvc import uses_dvc
 from rcnn.studies.definition import StudyFile
 from rcnn.studies.figure import study_figure
+from rcnn.studies.findings import findings
 
 SCORES = ["map", "map_without_bbox", "coco_ap"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    study: str
+    text: str
+
+    def _repr_html_(self) -> str:
+        return f"<h3>{escape(self.study)}</h3><p>{escape(self.text)}</p>"
 
 
 def experiments(run: Run) -> pd.DataFrame:
@@ -32,10 +44,12 @@ def experiments(run: Run) -> pd.DataFrame:
     return table[[name for name in settings if table[name].astype(str).nunique() > 1] + SCORES]
 
 
-def studies(run: Run) -> Iterator[Shown]:
-    """The figure of each table in `results/studies/` whose study is still in `workflow/studies/`."""
+def studies(run: Run) -> Iterator[Finding | Shown]:
+    """The finding and the figure of each table in `results/studies/` whose study is still in `workflow/studies/`."""
     root = run.plan.workspace.root
     for path in sorted(root.glob("results/studies/*/*.csv")):
         if (file := root / f"workflow/studies/{path.stem}.yaml").is_file():
             table = pd.read_csv(path, dtype={"variant": str}, keep_default_na=False, na_values=[""])
-            yield show(study_figure(table, validate(StudyFile, read_values(file))))
+            study = validate(StudyFile, read_values(file))
+            yield Finding(path.stem, findings(table, study))
+            yield show(study_figure(table, study))

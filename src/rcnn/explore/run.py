@@ -11,9 +11,8 @@ from rcnn.detector.scoring import Scorer
 from rcnn.errors import RcnnError
 from rcnn.evaluation.average_precision import Evaluation, evaluate
 from rcnn.features.layers import Regions
-from rcnn.pipeline.context import Context
 from rcnn.pipeline.plan import Plan, plan_workflow
-from rcnn.pipeline.stages.listings import read_images
+from rcnn.pipeline.stages.listings import ImageFile, read_images
 from rcnn.pipeline.stages.report import run_results
 from rcnn.pipeline.stages.stored import read_regions
 from rcnn.pipeline.workspace import Workspace
@@ -40,7 +39,7 @@ class Run:
 
     @cached_property
     def results(self) -> RunResults:
-        return run_results(self._context("report"))
+        return run_results(self.plan.context("report"))
 
     @cached_property
     def after(self) -> Evaluation:
@@ -54,14 +53,13 @@ class Run:
 
     @cached_property
     def scorer(self) -> Scorer:
-        context = self._context("detect")
+        context = self.plan.context("detect")
         return Scorer(Model.load(context.need("model")), context.runtime)
 
     def regions(self, image: int) -> Regions:
         """A test image's proposals and stored features."""
-        context = self._context("detect")
         shared = self.plan.params.features.regions == "shared"
-        return read_regions(context, read_images(context, "test")[image], None, shared=shared)
+        return read_regions(self.plan.context("detect"), self._images[image], None, shared=shared)
 
     def summary(self) -> pd.DataFrame:
         """AP in points, for each class and their mean."""
@@ -70,5 +68,6 @@ class Run:
         table["gain"] = table["with regression"] - table["without regression"]
         return table.round(1).rename_axis(columns="synthetic scenes" if self.results.synthetic else None)
 
-    def _context(self, result: str) -> Context:
-        return Context(self.plan.results[result], self.plan.workspace, Path(), workers=1)
+    @cached_property
+    def _images(self) -> list[ImageFile]:
+        return read_images(self.plan.context("detect"), "test")

@@ -54,18 +54,12 @@ def train(
     for job in plan.results.values():
         ensure(job.id, workspace, workers or available_cores())
 
-    def read(stage: str, name: str) -> bytes:
-        return (workspace.store.path(plan.results[stage].id) / name).read_bytes()
-
     report = model.with_name(f"{model.stem}.report.html")
-    write_atomically(model, read("model", FILE_NAME))
-    write_atomically(report, read("report", "report.html"))
+    write_atomically(model, (plan.folder("model") / FILE_NAME).read_bytes())
+    write_atomically(report, (plan.folder("report") / "report.html").read_bytes())
     write_atomically(workspace.trained / f"{digest(str(model.resolve()))}.json", json.dumps(list(plan.jobs)))
     return Training(
-        model,
-        report,
-        json.loads(read("evaluate", "metrics.json")),
-        json.loads(read("dataset", "summary.json")),
+        model, report, plan.read_json("evaluate", "metrics.json"), plan.read_json("dataset", "summary.json")
     )
 
 

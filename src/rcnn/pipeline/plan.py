@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 from rcnn.errors import RcnnError
 from rcnn.params.loading import load_params
 from rcnn.params.schema import Params
+from rcnn.pipeline.context import Context
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.inputs import SCENES, dataset_folder, fingerprints
@@ -34,6 +36,16 @@ class Plan:
     def of_stage(self, stage: Stage) -> list[Job]:
         return [self.results[name] for name in stage.results() if name in self.results]
 
+    def folder(self, result: str) -> Path:
+        return self.workspace.store.path(self.results[result].id)
+
+    def read_json(self, result: str, name: str) -> Any:
+        return json.loads((self.folder(result) / name).read_bytes())
+
+    def context(self, result: str) -> Context:
+        """For reading what that job reads."""
+        return Context(self.results[result], self.workspace, self.folder(result), workers=1)
+
     def finished(self, job: Job) -> bool:
         store = self.workspace.store
         return store.manifest(job.id) is not None or store.adopt(job.id, self.workspace.results / job.name)
@@ -56,7 +68,7 @@ def make_plan(params: Params, workspace: Workspace) -> Plan:
     if dataset_folder(params, workspace):
         if not plan.finished(dataset):
             ensure(dataset.id, workspace, workers=1)
-        summary = json.loads((workspace.store.path(dataset.id) / "summary.json").read_bytes())
+        summary = plan.read_json("dataset", "summary.json")
         planner.inputs |= summary["fingerprints"]
         planner.images |= summary["images"]
     else:

@@ -18,6 +18,7 @@ from rcnn.pipeline.workspace import Workspace
 
 MOST_VARIANTS = 500
 Overrides = dict[str, Any]
+Choices = Annotated[list[Any], Field(min_length=1)]
 
 
 class StudyFile(Block):
@@ -25,12 +26,12 @@ class StudyFile(Block):
     measure: Literal["map", "mabo"] = "map"
     set: Overrides = Field({})  # for every variant
     variants: dict[str, Overrides] = Field({})
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
-        {}
-    )  # every combination, with each variant
+    grid: dict[str, Choices] = Field({})  # every combination, with each variant
     baseline: str | None = None  # the variant that the others are compared with; the first by default
     published: dict[str, float] = Field({})  # by variant, as fractions
+    published_gain: dict[str, float] = Field({})  # where only differences from the baseline are published
     source: str = "published"  # of those figures
+    timed: bool = False  # also time each variant's detector
 
     def overrides(self) -> dict[str, Overrides]:
         """By label."""
@@ -48,8 +49,11 @@ class StudyFile(Block):
         if not 2 <= count <= MOST_VARIANTS:
             raise ValueError(f"`variants` and `grid` should give 2 to {MOST_VARIANTS} variants, not {count}")
         labels = self.overrides()
-        if unknown := [name for name in (*self.published, self.baseline) if name and name not in labels]:
+        named = *self.published, *self.published_gain, self.baseline
+        if unknown := [name for name in named if name and name not in labels]:
             raise ValueError(f"there is no variant {unknown[0]!r}; the variants are {'; '.join(labels)}")
+        if self.measure != "map" and (self.timed or self.published_gain):
+            raise ValueError("`timed` and `published_gain` need `measure: map`")
         return self
 
 

@@ -30,6 +30,7 @@ def write_studies(request: str) -> None:
     from rcnn.evaluation.detection_files import spreadsheet_text
     from rcnn.report.figures import to_svg
     from rcnn.studies.figure import study_figure
+    from rcnn.studies.findings import findings
     from rcnn.studies.table import study_rows
 
     workspace = Workspace.of_workflow()
@@ -44,7 +45,8 @@ def write_studies(request: str) -> None:
         write_atomically(workspace.root / f"{study.stem}.csv", text)
         write_atomically(workspace.root / f"{study.stem}.svg", to_svg(study_figure(table, study.file)))
         write_atomically(workspace.trained / f"{digest(study.stem)}.json", json.dumps(jobs))
-        say(f"{table.iloc[:, :8].to_string(index=False)}\nWritten to {study.stem}.csv and .svg")
+        say(f"{table.iloc[:, :8].to_string(index=False)}\n{findings(table, study.file)}")
+        say(f"Written to {study.stem}.csv and .svg")
 
 
 def _plan(config: Mapping[str, Any], workspace: Workspace) -> list[Study]:
