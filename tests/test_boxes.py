@@ -5,10 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import ops
 
-from rcnn.boxes import Detections, best_match, clip, decode, encode, nms, pairwise_iou
+from rcnn.boxes import Detections, best_match, clip, decode, encode, pairwise_iou, survivors
 
 seeds = st.integers(0, 10**6)
 NONE = np.zeros((0, 4), np.float32)
+
+
+def nms(boxes, scores, iou):
+    return np.fromiter(survivors(boxes, scores, iou), np.intp)
 
 
 def random_boxes(rng, count):
@@ -47,6 +51,12 @@ def test_nms_agrees_with_torchvision(seed, iou):
 
 def test_nms_keeps_the_first_of_equal_scores():
     assert nms(np.tile([0.0, 0, 9, 9], (40, 1)), np.ones(40), 0.3).tolist() == [0]
+
+
+@pytest.mark.parametrize("score", [3, 1.5, 0])
+def test_a_nan_box_is_dropped_and_suppresses_nothing(score):
+    boxes = np.array([[0, 0, np.nan, 9], [0, 0, 9, 9], [20, 20, 29, 29], [1, 0, 9, 9]])
+    assert nms(boxes, np.array([score, 2, 1, 1]), 0.3).tolist() == [1, 2]
 
 
 def test_no_boxes():

@@ -49,12 +49,17 @@ def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return np.clip(boxes, 0, np.array([width, height, width, height], boxes.dtype))
 
 
-def pairwise_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, 4), (M, 4) -> (N, M) shared areas."""
-    a, b = np.asarray(first, np.float64)[:, None], np.asarray(second, np.float64)[None]
+def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(..., 4), (..., 4) -> (...) shared areas. The two are broadcast against each other."""
+    a, b = np.asarray(first, np.float64), np.asarray(second, np.float64)
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def pairwise_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, 4), (M, 4) -> (N, M) shared areas."""
+    return intersection(np.asarray(first)[:, None], second)
 
 
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -88,20 +93,15 @@ def survivors(boxes: np.ndarray, scores: np.ndarray, iou: float) -> Iterator[int
     """Greedy non-maximum suppression: indices, best first, of boxes that overlap no kept box by over `iou`.
 
     Lazy, so that a caller who wants a few boxes of each of many classes pays only for those.
+    A box with NaN or infinity in it is never kept, and so suppresses nothing.
     """
     order = np.argsort(-scores, kind="stable")
-    x1, y1, x2, y2 = np.array(boxes[order].T, np.float64, order="C")
-    area = (x2 - x1) * (y2 - y1)
-    alive = np.ones(len(order), bool)
-    while alive.any():
+    ranked = np.asfortranarray(boxes[order], np.float64)  # each coordinate is read as one run of memory
+    area = areas(ranked)
+    alive = np.isfinite(area)
+    while np.count_nonzero(alive):  # several times as fast as `any`
         best = alive.argmax()
         yield int(order[best])
-        width = np.minimum(x2, x2[best]) - np.maximum(x1, x1[best])
-        height = np.minimum(y2, y2[best]) - np.maximum(y1, y1[best])
-        shared = np.maximum(width, 0) * np.maximum(height, 0)
+        shared = intersection(ranked, ranked[best])
         alive &= shared <= iou * (area + area[best] - shared)
         alive[best] = False
-
-
-def nms(boxes: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
-    return np.fromiter(survivors(boxes, scores, iou), np.intp)
