@@ -1,6 +1,7 @@
 import csv
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,20 @@ def test_csv_names_stay_text(tmp_path):
         table = list(csv.reader(file, quoting=csv.QUOTE_NONNUMERIC))
     assert table[0] == ["'=cmd.jpg", "'=1+1", -0.5, *BOX]
     assert [row[1] for row in table[1:]] == ["'@x", "'-2", "'+a", *names[4:]]
+
+
+@pytest.mark.parametrize(
+    "write", [write_csv, partial(write_coco, classes=["cat"]), partial(write_voc, classes=["cat"])]
+)
+def test_a_write_that_fails_halfway_leaves_the_earlier_file(tmp_path, write):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    write(tmp_path / "out", ["a"], [found(("cat", BOX, 0.5))])
+    earlier = files()
+    with pytest.raises(ValueError, match="shorter"):
+        write(tmp_path / "out", ["b", "c"], [found(("cat", BOX, 0.25))])
+    assert files() == earlier != {}
 
 
 def test_an_unwritable_path_is_named(tmp_path):

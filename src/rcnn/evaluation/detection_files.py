@@ -4,12 +4,12 @@
 """
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rcnn.boxes import Detections
 from rcnn.data.dataset import Sample
 from rcnn.data.layout import as_posix, stem
 from rcnn.errors import RcnnError
+from rcnn.files import write_atomically
 
 Images = Sequence[Sample | str]
 
@@ -126,10 +127,10 @@ def _percent_encoded(text: str) -> str:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[TextIO]:
+def _writing(path: Path) -> Iterator[io.StringIO]:
+    text = io.StringIO()
+    yield text
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
+        write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
     except OSError as error:
         raise RcnnError(f"Cannot write {path}: {error.strerror}") from None
