@@ -1,8 +1,10 @@
 """Error types, object sizes and the bootstrap."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from evaluation.cases import CLASSES, found, random_case, sample
+from evaluation.cases import CLASSES, found, plain_iou, random_case, sample
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,6 +42,30 @@ def test_counts_errors_among_as_many_detections_as_there_are_objects():
     assert sum(counts["dog"].values()) == 0
 
 
+@given(st.integers(0, 10**6))
+def test_the_top_errors_are_those_of_a_plain_ranking(seed):
+    samples, detections = random_case(seed, images=12, most=4)
+    samples = [replace(s, difficult=np.zeros_like(s.difficult)) for s in samples]
+    ranked = [
+        (*row, n) for n, d in enumerate(detections) for row in zip(d.scores, d.labels, d.boxes, strict=True)
+    ]
+    ranked.sort(key=lambda row: (-row[0], CLASSES.index(row[1])))
+    taken, false, outcomes = set(), [], {name: [] for name in CLASSES}
+    for score, name, box, n in ranked:
+        ious = {i: plain_iou(box, samples[n].boxes[i]) for i in np.flatnonzero(samples[n].labels == name)}
+        best = max(ious, key=ious.get, default=None)
+        hit = best is not None and ious[best] >= 0.5 and (n, best) not in taken
+        outcomes[name].append(hit)
+        if hit:
+            taken.add((n, best))
+        else:
+            false.append((score, name, n))
+    result = evaluate(samples, detections, CLASSES)
+    assert [(e.score, e.label, e.image) for e in worst_false_positives(result, 4)] == false[:4]
+    for name, counts in count_errors(result).items():
+        assert sum(counts.values()) == outcomes[name][: result.curves[name].objects].count(False)
+
+
 def test_similar_classes():
     names = ["Bird", "aeroplane", "cat", "reef_shark", "Tiger Shark", "RBC"]
     assert np.argwhere(np.triu(similarity(names))).tolist() == [[0, 1], [0, 2], [3, 4]]
@@ -70,7 +96,7 @@ def test_a_resample_scores_like_the_repeated_images(seed):
     copies[0] += 1  # the first image always has an object
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bootstrap, "CELLS_AT_ONCE", 30)
-        actual = resampled_map(evaluate(samples, detections, CLASSES), copies)
+        actual = resampled_map(evaluate(samples, detections, CLASSES), copies.T)
     for column, value in zip(copies.T, actual, strict=True):
         drawn = np.repeat(np.arange(len(samples)), column)
         repeated = evaluate([samples[i] for i in drawn], [detections[i] for i in drawn], CLASSES)

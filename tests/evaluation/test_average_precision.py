@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rcnn.boxes import pairwise_iou
 from rcnn.errors import RcnnError
-from rcnn.evaluation import tables
+from rcnn.evaluation import overlaps
 from rcnn.evaluation.average_precision import evaluate
 
 A, B, FAR = (0, 0, 10, 10), (20, 20, 30, 30), (70, 70, 90, 90)
@@ -25,9 +25,9 @@ def plain_ap(samples, detections, name, threshold):
     taken, tried, points = set(), 0, []
     for _, n, box in sorted(ranked, key=lambda row: -row[0]):
         truth = samples[n]
-        overlaps = {i: plain_iou(box, truth.boxes[i]) for i in np.flatnonzero(truth.labels == name)}
-        best = max(overlaps, key=overlaps.get, default=None)
-        if best is not None and overlaps[best] >= threshold:
+        ious = {i: plain_iou(box, truth.boxes[i]) for i in np.flatnonzero(truth.labels == name)}
+        best = max(ious, key=ious.get, default=None)
+        if best is not None and ious[best] >= threshold:
             if truth.difficult[best]:
                 continue
             taken.add((n, best))
@@ -54,11 +54,11 @@ def test_agrees_with_the_definition(seed, iou):
 
 
 def test_finds_the_same_pairs_as_comparing_all_across_batches(monkeypatch):
-    monkeypatch.setattr(tables, "PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr(overlaps, "PAIRS_AT_ONCE", 7)
     rng = np.random.default_rng(0)
     boxes, objects = random_boxes(rng, 300) * 2 - 60, random_boxes(rng, 80)
     groups, object_groups = rng.integers(0, 5, 300), rng.integers(1, 4, 80)
-    box, target, iou = tables.overlapping_pairs(boxes, groups, objects, object_groups, 0.01)
+    box, target, iou = overlaps.overlapping_pairs(boxes, groups, objects, object_groups, 0.01)
     expected = pairwise_iou(boxes, objects) * (groups[:, None] == object_groups)
     actual = np.zeros_like(expected)
     np.add.at(actual, (box, target), iou)
@@ -68,7 +68,7 @@ def test_finds_the_same_pairs_as_comparing_all_across_batches(monkeypatch):
 def test_a_curve_by_hand():
     detections = found(("cat", A, 0.9), ("cat", A, 0.8), ("cat", FAR, 0.7), ("cat", B, 0.6))
     result = evaluate([sample(("cat", A), ("cat", B))], [detections], ["cat"])
-    assert result.matches.true.tolist() == [True, False, False, True]
+    assert result.hits.serial.tolist() == [0, 3]
     assert result.curves["cat"].recall.tolist() == [0.5, 1]
     assert result.curves["cat"].precision.tolist() == [1, 0.5]
     assert result.map == pytest.approx((6 + 5 * 0.5) / 11)

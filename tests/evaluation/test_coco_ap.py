@@ -20,7 +20,7 @@ def reference_ap(samples, detections, folder):
             "category_id": CLASSES.index(s.labels[i]) + 1,
             "bbox": [x1, y1, x2 - x1, y2 - y1],
             "area": 1e12 if s.difficult[i] else 1,
-            "iscrowd": int(s.crowd is not None and s.crowd[i]),
+            "iscrowd": int(s.crowd[i]),
         }
         for s in samples
         for i, (x1, y1, x2, y2) in enumerate(s.boxes.tolist())

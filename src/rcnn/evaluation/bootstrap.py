@@ -1,5 +1,6 @@
 """How far mAP would move on another sample of test images: a bootstrap over images."""
 
+from array import array
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,44 +47,59 @@ def paired_difference(
 
 
 def resampled_map(evaluation: Evaluation, copies: np.ndarray) -> np.ndarray:
-    """(images, resamples) copies of each image -> (resamples,) mAP, NaN for a resample without objects.
+    """(resamples, images) copies of each image -> (resamples,) mAP, NaN for a resample without objects.
 
     Matching happens within an image, so it is not repeated: each detection just counts as often as its image.
     """
-    tables, matches, objects = evaluation.tables, evaluation.matches, evaluation.tables.objects
-    total, classes = np.zeros(copies.shape[1]), np.zeros(copies.shape[1])
-    for label, rows in enumerate(tables.class_rows()):
+    tables, objects, true = evaluation.tables, evaluation.tables.objects, evaluation.hits
+    resamples, images = copies.shape
+    false = _mistakes_in_order(evaluation)
+    ends = np.searchsorted(false, np.arange(len(true) + 1) * images)
+    total, classes = np.zeros(resamples), np.zeros(resamples)
+    for label, rows in enumerate(tables.class_rows(true)):
         object_images = objects.image[(objects.label == label) & ~objects.difficult]
-        true, false, images = matches.true[rows], matches.false[rows], tables.found.image[rows]
-        mistakes_before = np.cumsum(false)[true]
-        # False detections below the last true one cannot change AP, and are most of the list.
-        true_images, false_images = images[true], images[false][: mistakes_before.max(initial=0)]
+        false_images = false[ends[rows.start] : ends[rows.stop]] % images
+        # The false detections between two hits form a run, of which only the sum matters.
+        runs, runs_before = np.unique(
+            ends[rows.start : rows.stop + 1] - ends[rows.start], return_inverse=True
+        )
         step = max(1, CELLS_AT_ONCE // (1 + len(object_images) + len(false_images)))
-        for start in range(0, copies.shape[1], step):
+        for start in range(0, resamples, step):
             part = slice(start, start + step)
-            weights = np.ascontiguousarray(copies[:, part])
-            count = weights.take(object_images, axis=0).sum(axis=0, dtype=np.int32)
-            hits = _running_total(weights, true_images)[1:]
-            mistakes = _running_total(weights, false_images).take(mistakes_before, axis=0)
-            total[part] += eleven_point_ap(hits, hits / np.maximum(hits + mistakes, 1), np.maximum(count, 1))
+            weights = copies[part].astype(np.int32)
+            count = weights.take(object_images, axis=1).sum(axis=1)
+            hits = weights.take(true.image[rows], axis=1).cumsum(axis=1)
+            in_runs = np.add.reduceat(weights.take(false_images, axis=1), runs[:-1], axis=1, dtype=np.int32)
+            mistakes = np.pad(in_runs, ((0, 0), (1, 0))).cumsum(axis=1).take(runs_before[1:], axis=1)
+            precision = hits / np.maximum(hits + mistakes, 1)
+            total[part] += eleven_point_ap(hits.T, precision.T, np.maximum(count, 1))
             classes[part] += count > 0
     return total / np.where(classes > 0, classes, np.nan)
 
 
-def _running_total(weights: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Row i is the sum of the weights of the first i images."""
-    total = np.zeros((len(images) + 1, weights.shape[1]), np.int32)
-    np.cumsum(weights.take(images, axis=0), axis=0, dtype=np.int32, out=total[1:])
-    return total
+def _mistakes_in_order(evaluation: Evaluation) -> np.ndarray:
+    """Sorted, for each false detection: the row of the next hit times the number of images, plus its own image.
+
+    Those below their class's last hit cannot change AP, and are left out.
+    """
+    tables, growing = (
+        evaluation.tables,
+        array("q"),
+    )  # grows in place, where concatenating needs twice the room
+    for found, row in tables.next_rows(evaluation.hits, evaluation.mistakes()):
+        growing.frombytes((row * len(tables.image_ids) + found.image).tobytes())
+    codes = np.asarray(growing)
+    codes.sort()
+    return codes
 
 
 def _draw(evaluation: Evaluation, resamples: int, seed: int) -> np.ndarray:
     if resamples < 2:
         raise RcnnError(f"A bootstrap needs at least 2 resamples, not {resamples}.")
     images, rng = len(evaluation.tables.image_ids), np.random.default_rng(seed)
-    copies = np.empty((images, resamples), np.uint8)  # one image drawn 256 times: never in practice
+    copies = np.empty((resamples, images), np.uint8)  # one image drawn 256 times: never in practice
     for resample in range(resamples):
-        copies[:, resample] = np.bincount(rng.integers(images, size=images), minlength=images)
+        copies[resample] = np.bincount(rng.integers(images, size=images), minlength=images)
     return copies
 
 

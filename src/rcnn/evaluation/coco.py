@@ -1,13 +1,13 @@
 """COCO's headline AP: the mean over classes, 10 IoU thresholds and 101 recall points."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rcnn.boxes import Detections
 from rcnn.data.dataset import Sample
 from rcnn.evaluation.average_precision import class_curves
-from rcnn.evaluation.tables import Tables, first_of_each, overlapping_pairs, tabulate
+from rcnn.evaluation.tables import Found, Tables, first_of_each, rank_in_group, tabulate
 
 # Floating-point grids on purpose: published COCO figures include their rounding.
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -21,36 +21,29 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
     A difficult object excuses one detection, and a crowd region any number that lie inside it.
     """
     tables = tabulate(samples, detections)
-    found, objects = tables.found, tables.objects
-    crowd = np.concatenate([np.zeros(len(s.boxes), bool) if s.crowd is None else s.crowd for s in samples])
-    rank = _rank_in_image_and_class(tables)
-    row, candidate, overlap = overlapping_pairs(
-        found.boxes, tables.cells(found), objects.boxes, tables.cells(objects), IOU_THRESHOLDS[0], crowd
-    )
+    objects, close = tables.objects, tables.close(_counted(tables), IOU_THRESHOLDS[0], crowds=True)
+    strays = tables.count_ahead(close, tables.strays(_counted(tables), close))
+    rank = rank_in_group(tables.cells(close))
+    row, candidate, overlap = tables.pairs(close, IOU_THRESHOLDS[0], crowds=True)
     # Detections of equal rank never compete for an object, so each rank chooses at once, in all images.
     # Unlike in VOC, a detection whose favourite is taken falls back on the next one.
     preference = np.lexsort((-candidate, -overlap, objects.difficult[candidate], rank[row]))
-    turns = np.split(preference, np.searchsorted(rank[row[preference]], np.arange(1, MAX_DETECTIONS + 1)))
-    turns = [pairs for pairs in turns[:MAX_DETECTIONS] if len(pairs)]
+    turns = np.split(preference, np.flatnonzero(np.diff(rank[row[preference]])) + 1)
 
     precisions = []
     for threshold in IOU_THRESHOLDS:
-        free = np.ones(len(crowd), bool)
-        true, false = np.zeros(len(rank), bool), rank < MAX_DETECTIONS
+        free = np.ones(len(objects), bool)
+        true, false = np.zeros(len(close), bool), np.ones(len(close), bool)
         for pairs in turns:
             allowed = pairs[(overlap[pairs] >= threshold) & free[candidate[pairs]]]
             chosen = allowed[first_of_each(row[allowed])]
-            free[candidate[chosen]] = crowd[candidate[chosen]]
+            free[candidate[chosen]] = objects.crowd[candidate[chosen]]
             true[row[chosen]] = ~objects.difficult[candidate[chosen]]
             false[row[chosen]] = False
-        for curve in class_curves(tables, true, false, ~objects.difficult).values():
-            precisions.append(np.append(curve.envelope, 0)[np.searchsorted(curve.recall, RECALL_POINTS)])
+        curves = class_curves(tables, close, true, false + strays, ~objects.difficult)
+        precisions += [curve.precision_at(RECALL_POINTS) for curve in curves.values()]
     return float(np.mean(precisions))
 
 
-def _rank_in_image_and_class(tables: Tables) -> np.ndarray:
-    cells = tables.cells(tables.found)
-    order = np.argsort(cells, kind="stable")
-    rank = np.empty(len(cells), np.int32)
-    rank[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return rank
+def _counted(tables: Tables) -> Iterator[Found]:
+    return (found[rank_in_group(tables.cells(found)) < MAX_DETECTIONS] for found in tables.batches())

@@ -1,14 +1,14 @@
 """Why detections are false, and what is missed (after Hoiem et al., ECCV 2012)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
-from rcnn.boxes import areas
 from rcnn.evaluation.average_precision import Evaluation
-from rcnn.evaluation.tables import first_of_each, overlapping_pairs
+from rcnn.evaluation.overlaps import overlapping_pairs
+from rcnn.evaluation.tables import Found, first_of_each, merged, rank_in_group
 
 # A false positive gets the first of these that applies.
 ERROR_TYPES = ("localisation", "similar class", "other class", "background")
@@ -58,13 +58,13 @@ def count_errors(evaluation: Evaluation) -> dict[str, dict[str, int]]:
 
     Further down the ranking nearly everything is background, which costs no AP and would hide the rest.
     """
-    tables, matches = evaluation.tables, evaluation.matches
-    top = np.zeros(len(matches.false), bool)
-    for rows, count in zip(tables.class_rows(), tables.object_counts(~tables.objects.difficult), strict=True):
-        top[rows] = np.cumsum(matches.true[rows] | matches.false[rows]) <= count
-    mistakes = np.flatnonzero(top & matches.false)
+    tables, hits = evaluation.tables, evaluation.hits
+    top = _best_of_each_class(
+        chain([hits], evaluation.mistakes()), tables.object_counts(~tables.objects.difficult)
+    )
+    mistakes = top[~np.isin(top.serial, hits.serial, kind="sort")]
     counts = np.zeros((len(tables.names), len(ERROR_TYPES)), int)
-    np.add.at(counts, (tables.found.label[mistakes], _diagnose(evaluation, mistakes)[0]), 1)
+    np.add.at(counts, (mistakes.label, _diagnose(evaluation, mistakes)[0]), 1)
     return {
         name: dict(zip(ERROR_TYPES, row, strict=True))
         for name, row in zip(tables.names, counts.tolist(), strict=True)
@@ -74,9 +74,9 @@ def count_errors(evaluation: Evaluation) -> dict[str, dict[str, int]]:
 
 def worst_false_positives(evaluation: Evaluation, count: int) -> list[FalsePositive]:
     """The false detections with the highest scores, best first."""
-    names, found, objects = evaluation.tables.names, evaluation.tables.found, evaluation.tables.objects
-    false = np.flatnonzero(evaluation.matches.false)
-    rows = false[np.argsort(-found.scores[false], kind="stable")[:count]]
+    names, objects = evaluation.tables.names, evaluation.tables.objects
+    found = _best_of_each_class(evaluation.mistakes(), np.full(len(names), count))
+    rows = np.argsort(-found.scores, kind="stable")[:count]
     return [
         FalsePositive(
             image=int(found.image[row]),
@@ -88,7 +88,7 @@ def worst_false_positives(evaluation: Evaluation, count: int) -> list[FalsePosit
             object_label=names[objects.label[culprit]] if culprit >= 0 else None,
             object_box=objects.boxes[culprit] if culprit >= 0 else None,
         )
-        for row, kind, culprit, overlap in zip(rows, *_diagnose(evaluation, rows), strict=True)
+        for row, kind, culprit, overlap in zip(rows, *_diagnose(evaluation, found[rows]), strict=True)
     ]
 
 
@@ -97,7 +97,7 @@ def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
     tables, objects = evaluation.tables, evaluation.tables.objects
     missed = ~objects.difficult
     missed[evaluation.matches.target[evaluation.matches.true]] = False
-    share = areas(objects.boxes) / tables.image_areas[objects.image]
+    share = tables.shares(objects)
     rows = np.flatnonzero(missed)[np.argsort(-share[missed], kind="stable")]
     labels = objects.label[rows]
     by_class = [rows[labels == label][:count] for label in labels[np.sort(first_of_each(labels))]]
@@ -108,17 +108,29 @@ def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
     ]
 
 
-def _diagnose(evaluation: Evaluation, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _best_of_each_class(batches: Iterable[Found], counts: np.ndarray) -> Found:
+    def best(found: Found) -> Found:
+        return found[rank_in_group(found.label) < counts[found.label]]
+
+    kept = []
+    for found in batches:
+        kept.append(best(found))
+        if sum(map(len, kept)) > 2 * counts.sum():  # rarely enough that the sorting stays linear
+            kept = [best(merged(kept))]
+    return best(merged(kept))
+
+
+def _diagnose(evaluation: Evaluation, found: Found) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For these false detections: the error type, the object that decided it (or -1), and the IoU with it."""
-    found, objects = evaluation.tables.found, evaluation.tables.objects
+    objects = evaluation.tables.objects
     row, candidate, overlap = overlapping_pairs(
-        found.boxes[rows], found.image[rows], objects.boxes, objects.image, min(MIN_OVERLAP, evaluation.iou)
+        found.boxes, found.image, objects.boxes, objects.image, min(MIN_OVERLAP, evaluation.iou)
     )
     kind_of = np.where(similarity(evaluation.tables.names), SIMILAR, OTHER)
     np.fill_diagonal(kind_of, LOCALISATION)
-    kind = kind_of[found.label[rows][row], objects.label[candidate]]
+    kind = kind_of[found.label[row], objects.label[candidate]]
     order = np.lexsort((-overlap, kind))
     best = order[first_of_each(row[order])]
-    kinds, culprits, overlaps = np.full(len(rows), BACKGROUND), np.full(len(rows), -1), np.zeros(len(rows))
+    kinds, culprits, overlaps = np.full(len(found), BACKGROUND), np.full(len(found), -1), np.zeros(len(found))
     kinds[row[best]], culprits[row[best]], overlaps[row[best]] = kind[best], candidate[best], overlap[best]
     return kinds, culprits, overlaps

@@ -5,7 +5,6 @@ from statistics import fmean
 
 import numpy as np
 
-from rcnn.boxes import areas
 from rcnn.evaluation.average_precision import Evaluation, class_curves
 from rcnn.evaluation.tables import Rows
 
@@ -25,14 +24,18 @@ def ap_by_size(evaluation: Evaluation) -> dict[str, SizeScore]:
     tables, matches = evaluation.tables, evaluation.matches
 
     def size_of(rows: Rows) -> np.ndarray:
-        return np.digitize(areas(rows.boxes) / tables.image_areas[rows.image], SIZE_LIMITS)
+        return np.digitize(tables.shares(rows), SIZE_LIMITS)
 
     object_size = size_of(tables.objects)
-    found_size = np.where(matches.target >= 0, object_size[matches.target], size_of(tables.found))
+    strays = np.zeros((len(SIZE_NAMES), len(matches.found)), int)
+    for found, row in tables.next_rows(matches.found, evaluation.strays()):
+        np.add.at(strays, (size_of(found), row), 1)
     scores = {}
     for size, name in enumerate(SIZE_NAMES):
-        wanted, counted = (object_size == size) & ~tables.objects.difficult, found_size == size
+        wanted = (object_size == size) & ~tables.objects.difficult
         if wanted.any():
-            curves = class_curves(tables, matches.true & counted, matches.false & counted, wanted)
+            counted = object_size[matches.target] == size
+            true, false = matches.true & counted, (matches.false & counted) + strays[size]
+            curves = class_curves(tables, matches.found, true, false, wanted)
             scores[name] = SizeScore(int(wanted.sum()), fmean(curve.ap for curve in curves.values()))
     return scores

@@ -1,17 +1,22 @@
-"""Every object and every detection of a split as one flat table each, so that no metric loops over images."""
+"""A split's objects as one flat table, and its detections as a stream of tables.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+Nearly all detections are strays: they overlap no object of their class enough to claim it. A metric keeps the
+others, and reads the detections again to count the strays between them, so memory grows only with the objects.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import chain, pairwise
+from typing import Self
 
 import numpy as np
 
 from rcnn.boxes import Detections, areas
 from rcnn.data.dataset import Sample
 from rcnn.errors import RcnnError
+from rcnn.evaluation.overlaps import Pairs, overlapping_pairs
 
-# Candidate pairs examined at once: bounds memory, and fits the processor's cache.
-PAIRS_AT_ONCE = 1 << 16
+IMAGES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,21 @@ class Rows:
     label: np.ndarray  # (N,) index into `Tables.names`
     boxes: np.ndarray  # (N, 4)
 
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """By a mask or by indices."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return type(self)(*(getattr(self, column.name).take(rows, axis=0) for column in fields(self)))
+
 
 @dataclass(frozen=True)
 class Objects(Rows):
     """In the order of the samples."""
 
     difficult: np.ndarray  # (N,) bool
+    crowd: np.ndarray  # (N,) bool
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,12 @@ class Found(Rows):
     """Class by class, best first. Equal scores keep the order in which they were given."""
 
     scores: np.ndarray  # (N,)
+    serial: np.ndarray  # (N,) position among all detections, as they were given
+
+    @property
+    def keys(self) -> np.ndarray:
+        """Ascending within a class: numpy orders complex numbers by real part, and then by imaginary part."""
+        return 1j * self.serial - self.scores
 
 
 @dataclass(frozen=True)
@@ -41,20 +61,85 @@ class Tables:
     image_ids: tuple[str, ...]
     image_areas: np.ndarray  # (images,)
     objects: Objects
-    found: Found
+    detections: Sequence[Detections]
+    starts: np.ndarray  # (images + 1,) the serial of each image's first detection
+    detected: frozenset[str]  # the names that some detection has
 
-    def class_rows(self) -> list[slice]:
+    def found(self, start: int, stop: int) -> Found:
+        """The detections in this run of images."""
+        detections = self.detections[start:stop]
+        image, label, boxes = _columns(detections, self.names)
+        scores = np.concatenate([found.scores for found in detections])
+        found = Found(start + image, label, boxes, scores, self.starts[start] + np.arange(len(scores)))
+        return found[np.lexsort((-scores, label))]
+
+    def batches(self) -> Iterator[Found]:
+        for start in range(0, len(self.image_ids), IMAGES_AT_ONCE):
+            yield self.found(start, start + IMAGES_AT_ONCE)
+
+    def strays(self, batches: Iterable[Found], close: Found) -> Iterator[Found]:
+        """The batches without the detections in `close`."""
+        stray = np.ones(self.starts[-1], bool)
+        stray[close.serial] = False
+        return (found[stray[found.serial]] for found in batches)
+
+    def class_rows(self, found: Found) -> list[slice]:
         """For each name, its rows of `found`."""
-        starts = np.searchsorted(self.found.label, np.arange(len(self.names) + 1))
-        return [slice(start, stop) for start, stop in pairwise(starts)]
+        starts = np.searchsorted(found.label, np.arange(len(self.names) + 1))
+        return [slice(start, stop) for start, stop in pairwise(starts.tolist())]
+
+    def next_rows(self, ranked: Found, batches: Iterable[Found]) -> Iterator[tuple[Found, np.ndarray]]:
+        """Of each batch, the detections that outrank one of their class in `ranked`, and its first such row."""
+        keys, classes = ranked.keys, self.class_rows(ranked)
+        stops = np.array([rows.stop for rows in classes])
+        for found in batches:
+            own = found.keys
+            row = np.concatenate(
+                [
+                    rows.start + keys[rows].searchsorted(own[part])
+                    for rows, part in zip(classes, self.class_rows(found), strict=True)
+                ]
+            )
+            ahead = row < stops[found.label]
+            yield found[ahead], row[ahead]
+
+    def count_ahead(self, ranked: Found, batches: Iterable[Found]) -> np.ndarray:
+        """For each row of `ranked`, how many detections of its class rank between it and the row before."""
+        counts = np.zeros(len(ranked), int)
+        for _, row in self.next_rows(ranked, batches):
+            np.add.at(counts, row, 1)
+        return counts
 
     def object_counts(self, wanted: np.ndarray) -> np.ndarray:
         """For each name, how many of its objects the mask `wanted` holds."""
         return np.bincount(self.objects.label[wanted], minlength=len(self.names))
 
+    def shares(self, rows: Rows) -> np.ndarray:
+        """How much of its image each box covers."""
+        return areas(rows.boxes) / self.image_areas[rows.image]
+
     def cells(self, rows: Rows) -> np.ndarray:
         """One number for each combination of image and class."""
         return rows.image.astype(np.int64) * len(self.names) + rows.label
+
+    def pairs(self, found: Found, min_iou: float, *, crowds: bool = False) -> Pairs:
+        """Each detection with the objects of its image and class that it overlaps by `min_iou` or more."""
+        images = found.image.min(initial=len(self.image_ids)), found.image.max(initial=0) + 1
+        near = np.arange(*np.searchsorted(self.objects.image, images))
+        objects = self.objects[near]
+        row, candidate, overlap = overlapping_pairs(
+            found.boxes,
+            self.cells(found),
+            objects.boxes,
+            self.cells(objects),
+            min_iou,
+            objects.crowd if crowds else None,
+        )
+        return row, near[candidate], overlap
+
+    def close(self, batches: Iterable[Found], min_iou: float, *, crowds: bool = False) -> Found:
+        """The detections that are no strays."""
+        return merged([found[np.unique(self.pairs(found, min_iou, crowds=crowds)[0])] for found in batches])
 
 
 def tabulate(
@@ -67,86 +152,54 @@ def tabulate(
         raise RcnnError(
             "The test images have no objects (difficult ones aside), so there is nothing to score."
         )
-    numbers = {str(name): number for number, name in enumerate(dict.fromkeys(classes))}
-
-    def columns(items: Sequence[Sample] | Sequence[Detections]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        image = np.repeat(np.arange(len(items), dtype=np.int32), [len(item.labels) for item in items])
-        labels = (numbers.setdefault(name, len(numbers)) for item in items for name in item.labels.tolist())
-        boxes = np.concatenate([item.boxes.reshape(-1, 4) for item in items])
-        return image, np.fromiter(labels, np.int32, len(image)), boxes
-
-    objects = Objects(
-        *columns(samples), np.concatenate([sample.difficult for sample in samples]).astype(bool)
-    )
-    image, label, boxes = columns(detections)
-    scores = np.concatenate([found.scores for found in detections])
-    broken = ~(np.isfinite(scores) & np.isfinite(boxes).all(axis=1))
-    if broken.any():
-        raise RcnnError(f"A detection in image {samples[image[broken][0]].id} has NaN or infinity in it.")
-    order = np.lexsort((-scores, label))
+    detected, counts = set(), [0]
+    for sample, found in zip(samples, detections, strict=True):
+        if not (np.isfinite(found.scores).all() and np.isfinite(found.boxes).all()):
+            raise RcnnError(f"A detection in image {sample.id} has NaN or infinity in it.")
+        detected.update(found.labels.tolist())
+        counts.append(len(found))
+    labelled = dict.fromkeys(name for sample in samples for name in sample.labels.tolist())
+    names = tuple(dict.fromkeys([*map(str, classes), *labelled, *sorted(detected)]))
     return Tables(
-        names=tuple(numbers),
+        names=names,
         image_ids=tuple(sample.id for sample in samples),
         image_areas=np.array([sample.width * sample.height for sample in samples], np.float64),
-        objects=objects,
-        found=Found(image[order], label[order], boxes[order], scores[order]),
+        objects=Objects(
+            *_columns(samples, names),
+            difficult=np.concatenate([sample.difficult for sample in samples]).astype(bool),
+            crowd=np.concatenate([sample.crowd for sample in samples]).astype(bool),
+        ),
+        detections=detections,
+        starts=np.cumsum(counts),
+        detected=frozenset(detected),
     )
 
 
-def overlapping_pairs(
-    boxes: np.ndarray,
-    groups: np.ndarray,
-    objects: np.ndarray,
-    object_groups: np.ndarray,
-    min_iou: float,
-    crowd: np.ndarray | None = None,
+def _columns(
+    items: Sequence[Sample] | Sequence[Detections], names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Box index, object index and IoU of every pair in one group with IoU >= `min_iou` > 0.
-
-    Against an object flagged in `crowd`, the overlap is the share of the box that lies inside it.
-    """
-    kept = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))]
-    for box, target in _candidates(boxes, groups, objects, object_groups):
-        a, b = boxes.take(box, axis=0).astype(np.float64), objects.take(target, axis=0).astype(np.float64)
-        width = np.minimum(a[:, 2], b[:, 2]) - np.maximum(a[:, 0], b[:, 0])
-        height = np.minimum(a[:, 3], b[:, 3]) - np.maximum(a[:, 1], b[:, 1])
-        shared = np.maximum(width, 0) * np.maximum(height, 0)
-        union = areas(a) + areas(b) - shared
-        if crowd is not None:
-            union = np.where(crowd[target], areas(a), union)
-        iou = np.divide(shared, union, out=np.zeros(len(box)), where=shared > 0)
-        close = iou >= min_iou
-        kept.append((box[close].astype(np.int32), target[close].astype(np.int32), iou[close]))
-    box, target, iou = (np.concatenate(column) for column in zip(*kept, strict=True))
-    return box, target, iou
+    """Those of `Rows`. Every label is among `names`."""
+    image = np.repeat(np.arange(len(items), dtype=np.int32), [len(item.labels) for item in items])
+    numbers = {name: number for number, name in enumerate(names)}
+    labels = chain.from_iterable(item.labels.tolist() for item in items)
+    label = np.fromiter(map(numbers.get, labels), np.min_scalar_type(len(names)), len(image))
+    return image, label, np.concatenate([item.boxes.reshape(-1, 4) for item in items])
 
 
-def _candidates(
-    boxes: np.ndarray, groups: np.ndarray, objects: np.ndarray, object_groups: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of (box, object) indices that include every pair of one group whose x ranges meet.
-
-    The groups are laid side by side on one axis, where each box's candidates are a run of the sorted objects.
-    """
-    low, high = float(objects[:, 0].min()) - 1, float(objects[:, 2].max()) + 1
-
-    def along(x: np.ndarray, group: np.ndarray) -> np.ndarray:
-        return group * (high - low) + np.clip(x, low, high)
-
-    left = along(objects[:, 0], object_groups)
-    order = np.argsort(left, kind="stable")
-    reach = np.maximum.accumulate(along(objects[:, 2], object_groups)[order])
-    visit = np.argsort(groups, kind="stable")  # neighbours in memory are looked up together
-    first = np.searchsorted(reach, along(boxes[:, 0], groups)[visit])
-    last = np.searchsorted(left[order], along(boxes[:, 2], groups)[visit], side="right")
-    counts = np.maximum(last - first, 0)
-    cuts = np.flatnonzero(np.diff(np.cumsum(counts) // PAIRS_AT_ONCE)) + 1
-    for start, stop in pairwise([0, *cuts, len(counts)]):
-        count = counts[start:stop]
-        position = np.repeat(first[start:stop] - (np.cumsum(count) - count), count) + np.arange(count.sum())
-        yield np.repeat(visit[start:stop], count), order[position]
+def merged(batches: Sequence[Found]) -> Found:
+    columns = ([getattr(found, column.name) for found in batches] for column in fields(Found))
+    found = Found(*map(np.concatenate, columns))
+    return found[np.lexsort((found.serial, -found.scores, found.label))]
 
 
 def first_of_each(values: np.ndarray) -> np.ndarray:
     """The index at which each distinct value first occurs."""
     return np.unique(values, return_index=True)[1]
+
+
+def rank_in_group(groups: np.ndarray) -> np.ndarray:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(groups, kind="stable")
+    rank = np.empty(len(groups), np.int32)
+    rank[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return rank

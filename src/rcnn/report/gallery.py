@@ -9,7 +9,7 @@ from PIL import Image
 from rcnn.boxes import Detections, centres, clip, from_centres, sizes
 from rcnn.data.dataset import Sample
 from rcnn.data.images import load_image
-from rcnn.evaluation.average_precision import Evaluation
+from rcnn.evaluation.average_precision import Evaluation, match
 from rcnn.evaluation.error_types import FalsePositive, Miss
 from rcnn.report.drawing import draw_detections
 from rcnn.report.style import GREY, ORANGE, SKY
@@ -31,25 +31,27 @@ class Picture:
 
 def best_threshold(evaluation: Evaluation) -> float:
     """The score from which detections have the best F1, all classes together; infinite without detections."""
-    scores, matches = evaluation.tables.found.scores, evaluation.matches
-    if len(scores) == 0:
-        return np.inf
-    order = np.argsort(-scores, kind="stable")
-    hits, mistakes = np.cumsum(matches.true[order]), np.cumsum(matches.false[order])
-    f1 = 2 * hits / (hits + mistakes + (~evaluation.tables.objects.difficult).sum())
-    last_of_its_score = np.append(np.diff(scores[order]) < 0, True)
-    return float(scores[order][np.argmax(np.where(last_of_its_score, f1, -1))])
+    levels, hits = np.unique(-evaluation.hits.scores, return_counts=True)  # F1 rises only at a hit
+    if len(levels) == 0:
+        best = (float(found.scores.max()) for found in evaluation.tables.detections if len(found))
+        return max(best, default=np.inf)
+    mistakes = np.zeros(len(levels) + 1, int)
+    for found in evaluation.mistakes():
+        np.add.at(mistakes, np.searchsorted(levels, -found.scores), 1)
+    objects = (~evaluation.tables.objects.difficult).sum()
+    f1 = 2 * hits.cumsum() / (hits.cumsum() + mistakes[:-1].cumsum() + objects)
+    return float(-levels[f1.argmax()])
 
 
 def whole_images(
     samples: Sequence[Sample], evaluation: Evaluation, threshold: float, count: int
 ) -> list[Picture]:
     """Evenly spaced through the test set, so that the choice flatters nothing."""
-    found, matches, names = evaluation.tables.found, evaluation.matches, np.array(evaluation.tables.names)
+    tables, names = evaluation.tables, np.array(evaluation.tables.names)
     pictures = []
     for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).round().astype(int):
-        sample = samples[index]
-        rows = np.flatnonzero((found.image == index) & (found.scores >= threshold))
+        sample, found = samples[index], tables.found(index, index + 1)
+        matches, rows = match(tables, found, evaluation.iou), np.flatnonzero(found.scores >= threshold)
         rows = rows[np.argsort(-found.scores[rows], kind="stable")]
         true, false = matches.true[rows], matches.false[rows]
         image = _render(

@@ -1,11 +1,13 @@
 """Stage: detections in the test images, with and without box regression."""
 
+from itertools import islice
+
 from rcnn.boxes import Detections
 from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
 from rcnn.parallel import ordered_map
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.detections import WITH_BBOX, WITHOUT_BBOX, save_detections
+from rcnn.pipeline.stages.detections import IMAGES_A_PART, WITH_BBOX, WITHOUT_BBOX, save_part
 from rcnn.pipeline.stages.listings import ImageFile, read_images
 from rcnn.pipeline.stages.stored import read_regions
 from rcnn.progress import progress
@@ -20,7 +22,10 @@ def run(context: Context) -> None:
         candidates = scorer.candidates(regions)
         return scorer.detect(regions, candidates), scorer.detect_without_regression(regions, candidates)
 
+    description = {"classes": model.classes, "backbone": model.network.origin, "images": len(images)}
     with scorer.repeatable():
-        found = list(progress(ordered_map(detect, images, context.workers), "Detecting", len(images)))
-    for name, detections in zip((WITH_BBOX, WITHOUT_BBOX), zip(*found, strict=True), strict=True):
-        save_detections(context.output / name, detections, model.classes, model.network.origin)
+        found = iter(progress(ordered_map(detect, images, context.workers), "Detecting", len(images)))
+        for part, pairs in enumerate(iter(lambda: list(islice(found, IMAGES_A_PART)), [])):
+            regressed, unregressed = zip(*pairs, strict=True)
+            save_part(context.output / WITH_BBOX, part, regressed, description)
+            save_part(context.output / WITHOUT_BBOX, part, unregressed, description)

@@ -40,10 +40,7 @@ def _rounded(values: dict[str, float]) -> dict[str, float]:
 
 def _mean_curve(result: Evaluation) -> list[dict[str, float]]:
     recalls = np.arange(51) / 50
-    precisions = [
-        np.append(curve.envelope, 0)[np.searchsorted(curve.recall, recalls)]
-        for curve in result.curves.values()
-    ]
+    precisions = [curve.precision_at(recalls) for curve in result.curves.values()]
     return [
         {"recall": recall, "precision": round(mean, DIGITS)}
         for recall, mean in zip(recalls, np.mean(precisions, 0), strict=True)
