@@ -53,6 +53,13 @@ def test_label_studio_s_boxes_are_upright_though_its_size_is_sideways(tmp_path):
     assert (contents(dataset), dataset.samples[0].width, dataset.notes) == ({"all": {"a": CAT}}, 80, ())
 
 
+def test_label_studio_s_keypoints_are_no_object(tmp_path):
+    document = coco("a.jpg") | {"info": {"contributor": "Label Studio"}}
+    points = {"keypoints": [15, 25, 2, 30, 40, 2], "bbox": [15, 25, 15, 15]}
+    document["annotations"].append(document["annotations"][0] | points)
+    assert objects(read(tmp_path, {"result.json": document, "a.jpg": IMAGE}).samples[0]) == CAT
+
+
 def test_cvat_s_subsets_have_any_name_and_may_repeat_a_frame_s(tmp_path):
     files = {f"annotations/instances_{subset}.json": coco("frame.jpg") for subset in ("day", "night")}
     dataset = read(tmp_path, files | {"images/day/frame.jpg": IMAGE, "images/night/frame.jpg": IMAGE})

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from data.folders import CAT, IMAGE, YOLO_CAT, coco, contents, read, refusal, voc, voc_object, write
@@ -85,6 +86,17 @@ def test_results_saved_in_the_folder_change_nothing(tmp_path, kind):
 def test_drawn_copies_do_not_replace_the_images(tmp_path, kind):
     dataset = read(tmp_path, labelled(kind, "a.jpg") | {"drawn/a.jpg": IMAGE})
     assert [sample.path for sample in dataset.samples] == [tmp_path / "a.jpg"]
+
+
+@every_format
+def test_reading_takes_little_memory_for_each_image(tmp_path, kind):
+    read(tmp_path, labelled(kind, *(f"{index}.jpg" for index in range(300))))  # Pillow loads its plugins
+    tracemalloc.start()
+    try:
+        read_dataset(tmp_path)
+        assert tracemalloc.get_traced_memory()[1] < 300 * 3000
+    finally:
+        tracemalloc.stop()
 
 
 def test_linked_folders_are_followed_once(tmp_path):

@@ -32,7 +32,7 @@ def read_coco(root: Path, files: list[str]) -> Reading:
         names = [name for name in names if not stem(name).startswith(_OTHER_TASKS)]
     finder = Finder(filter(is_image, files))
     for name in names:
-        document = reading.parse(name, partial(parse_json, object_hook=_without_outline), MAX_COCO_BYTES)
+        document = reading.parse(name, partial(parse_json, object_hook=_slimmed), MAX_COCO_BYTES)
         if not isinstance(document, dict) or "images" not in document:
             continue
         if missing := [key for key in _SECTIONS if not isinstance(document.get(key), list)]:
@@ -51,11 +51,16 @@ def _split(name: str) -> str | None:
     return split_in(stem(name), anywhere=True) or folder_split(name) or subset
 
 
-def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
-    """Outlines are most of a large file's memory, and only needed where there is no box."""
-    if record.get("bbox"):
-        record.pop("segmentation", None)
+def _slimmed(record: dict[str, Any]) -> dict[str, Any]:
+    """An annotation without what its box makes needless, which is most of a large file's memory."""
+    if record.get("bbox") and "category_id" in record:
+        return {key: value for key, value in record.items() if key not in ("id", "area", "segmentation")}
     return record
+
+
+def _is_from_label_studio(document: dict[str, Any]) -> bool:
+    info = document.get("info")
+    return isinstance(info, dict) and info.get("contributor") == "Label Studio"
 
 
 def _id(value: object) -> Id:
@@ -81,9 +86,9 @@ def _records(
 
 
 def _read_images(reading: Reading, name: str, document: dict[str, Any], finder: Finder) -> dict[Id, Entry]:
-    entries, split, info = {}, _split(name), document.get("info")
+    entries, split = {}, _split(name)
     # Label Studio states the size of the stored pixels, yet its boxes are drawn on the upright image.
-    size_misleads = isinstance(info, dict) and info.get("contributor") == "Label Studio"
+    size_misleads = _is_from_label_studio(document)
     for key, file_name, record in _records(reading, name, document, "images", "file_name"):
         written = as_posix(file_name)
         image = only(reading, finder.closest(written, name, split), f"{name}, {file_name}")
@@ -93,7 +98,7 @@ def _read_images(reading: Reading, name: str, document: dict[str, Any], finder: 
             "pixels",
             image=image,
             size=None if image and size_misleads else stated_size(record.get("width"), record.get("height")),
-            splits={split} if split else set(),
+            splits=(split,) if split else (),
             image_id=key,
         )
     return entries
@@ -107,13 +112,17 @@ def _read_annotations(
     if len(reading.problems) > earlier_problems:
         return  # each object of a broken category would repeat the problem
     used: dict[Id, None] = {}
-    for position, record in enumerate(document["annotations"]):
+    records = document["annotations"]
+    for position, record in enumerate(records):
+        records[position] = None  # its memory serves for the objects that follow
         where = f"annotations[{position}]"
         try:
             item = _object(record, categories, where)
         except ValueError as error:
             reading.problems.append(f"{name}, {where}: {error}")
             continue
+        if "keypoints" in record and _is_from_label_studio(document):
+            continue  # not an object: the points of all the image's objects, with a box around them
         used[_id(record.get("category_id"))] = None
         if item.crowd and "attributes" in record:
             reading.note("Masks and ellipses that CVAT marks as crowds, so not trained on", f"{name} {where}")

@@ -1,11 +1,13 @@
 """What the format readers hand over: annotations as written, and what was wrong with the files."""
 
 import json
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from sys import intern
+from typing import Any, Literal, TypeVar
 
 from rcnn.errors import RcnnError
 
@@ -20,16 +22,21 @@ _PROBLEMS_IN_AN_ERROR = 200
 Parsed = TypeVar("Parsed")
 
 
-class Object(NamedTuple):
+@dataclass(slots=True)
+class Object:
     name: str
-    corners: tuple[float, ...]  # left, top, right, bottom in the entry's units
+    corners: Sequence[float]  # left, top, right, bottom in the entry's units
     where: str  # how to find it in its file, such as "line 3"
     difficult: bool = False
     crowd: bool = False
     rotation: float = 0  # degrees about the centre; CVAT writes a turned box as an upright one plus this
 
+    def __post_init__(self) -> None:
+        # All of a dataset's objects are in memory at once. Packed and shared, they take half as much.
+        self.name, self.where, self.corners = intern(self.name), intern(self.where), array("d", self.corners)
 
-@dataclass
+
+@dataclass(slots=True)
 class Entry:
     """One image's annotation, before it is checked against the image. Paths are relative to the dataset."""
 
@@ -39,8 +46,12 @@ class Entry:
     image: str | None = None
     size: tuple[float, float] | None = None  # width and height, where the annotation gives them
     objects: list[Object] = field(default_factory=list)
-    splits: set[str] = field(default_factory=set)
+    splits: tuple[str, ...] = ()
     image_id: int | str | None = None
+
+    def add_to(self, split: str) -> None:
+        if split not in self.splits:
+            self.splits += (split,)
 
 
 @dataclass

@@ -34,6 +34,7 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
         if entry.image is None and (need_images or entry.size is None):
             reading.note("Annotations whose image is missing, left out", entry.name)
         elif sample := build_sample(reading, entry, sample_id, decode=decode):
+            entry.objects.clear()  # the sample has them now, and the next one can use their memory
             for split in sorted(entry.splits):
                 if splits[split].setdefault(sample_id, sample) is not sample:
                     reading.problems.append(
@@ -93,11 +94,11 @@ def _assign_splits(reading: Reading) -> None:
     for entry in reading.entries:
         split = folder_split(entry.image or entry.name) or folder_split(entry.source)
         if not entry.splits and split and split not in listed:
-            entry.splits.add(split)
+            entry.add_to(split)
     rest = [entry for entry in reading.entries if not entry.splits]
     placed = {entry.image or entry.name for entry in reading.entries if entry.splits}
     for entry in rest:
-        entry.splits.add(UNLISTED if placed else WHOLE)
+        entry.add_to(UNLISTED if placed else WHOLE)
         if placed and (entry.image or entry.name) not in placed:
             reading.note(f"Images in no split, kept as {UNLISTED!r}", entry.image or entry.name)
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -91,7 +92,7 @@ def _is_sound(reading: Reading, entry: Entry, item: Object) -> bool:
     return False
 
 
-def _upright_bounds(item: Object) -> tuple[float, ...]:
+def _upright_bounds(item: Object) -> Sequence[float]:
     """The corners of the upright box around a turned one."""
     if not item.rotation:
         return item.corners

@@ -89,13 +89,13 @@ def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> 
             continue  # such as cat_train.txt, which marks the images that show a cat
         annotated = [line for line in lines if finder.closest(as_posix(line), name, split)]
         for file in listed_files(reading, finder, name, split, annotated):
-            (entries.get(file) or by_source[file]).splits.add(split)
+            (entries.get(file) or by_source[file]).add_to(split)
         for image in listed_files(reading, other_images, name, split, sorted(set(lines) - set(annotated))):
             if image not in entries:
                 entries[image] = Entry(image, image, "voc", image)
                 reading.entries.append(entries[image])
                 reading.note("Listed images without an annotation, taken as background", image)
-            entries[image].splits.add(split)
+            entries[image].add_to(split)
 
 
 def _is_image_set(name: str) -> bool:

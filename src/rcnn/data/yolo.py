@@ -262,4 +262,4 @@ def _add_images(reading: Reading, images: list[str], members: dict[str, list[str
             reading.note("Images without a label file, taken as background", image)
     for split, split_images in members.items():
         for image in split_images:
-            entries[image].splits.add(split)
+            entries[image].add_to(split)

@@ -1,13 +1,21 @@
 """Stage: generate, download or read the dataset, and choose its splits."""
 
+import hashlib
 import json
 import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
+import xxhash
+
+from rcnn.data.dataset import Sample
+from rcnn.data.files import dataset_files, is_image
 from rcnn.data.reading import read_dataset
 from rcnn.data.scenes import write_scenes
 from rcnn.data.splits import choose_splits, refuse_copies
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.digests import digest
+from rcnn.pipeline.digests import file_digest
 from rcnn.pipeline.inputs import SCENES
 from rcnn.pipeline.stages.listings import ImageFile, describe_sample
 from rcnn.progress import say
@@ -18,33 +26,45 @@ def run(context: Context) -> None:
     synthetic = context.job.inputs["dataset"] == SCENES
     if synthetic:
         write_scenes(root, params, context.workers)
+    # Before the samples fill the memory; and for the files that the plan asked about, so its answer is reused.
+    digests = context.workspace.store.memo.files(root, dataset_files(root))
+    digests = {name: digest for name, digest in digests.items() if is_image(name)}
     dataset = read_dataset(root)
     splits = choose_splits(dataset, params)
     refuse_copies(splits)
-    files = {
-        sample.id: os.path.relpath(str(sample.path), dataset.root) for sample in splits.train + splits.test
-    }
-    digests = context.workspace.store.memo.files(root, files.values())
 
-    fingerprints, images = {}, {}
+    def image_file(sample: Sample) -> ImageFile:
+        name = os.path.relpath(str(sample.path), dataset.root)
+        return ImageFile(digests.get(name) or file_digest(root / name), name, sample.width, sample.height)
+
+    fingerprints = {}
     for split, samples in (("train", splits.train), ("test", splits.test)):
-        images[split] = [ImageFile(digests[files[s.id]], files[s.id], s.width, s.height) for s in samples]
-        listings = {
-            f"{split}_images": [vars(image) for image in images[split]],
-            f"{split}_labels": list(map(describe_sample, samples, images[split])),
-        }
-        for name, rows in listings.items():
-            (context.output / f"{name}.json").write_text(json.dumps(rows))
-            fingerprints[name] = digest(rows)
+        images = [image_file(sample) for sample in samples]
+        for name, rows in (
+            (f"{split}_images", map(vars, images)),
+            (f"{split}_labels", map(describe_sample, samples, images)),
+        ):
+            fingerprints[name] = _write_listing(context.output / f"{name}.json", rows)
 
     notes = [*dataset.notes, *splits.notes]
     for note in notes:
         say(note)
     summary = {
         "splits": {"train": splits.train_name, "test": splits.test_name},
-        "images": {split: len(images[split]) for split in images},
+        "images": {"train": len(splits.train), "test": len(splits.test)},
         "synthetic": synthetic,
         "notes": notes,
         "fingerprints": fingerprints,
     }
     context.write_json("summary.json", summary)
+
+
+def _write_listing(path: Path, rows: Iterable[dict[str, Any]]) -> str:
+    """Write a JSON list a row at a time, since the whole would outweigh the dataset. Returns its digest."""
+    with path.open("w") as file:
+        file.write("[")
+        for index, row in enumerate(rows):
+            file.write((", " if index else "") + json.dumps(row, sort_keys=True))
+        file.write("]")
+    with path.open("rb") as written:
+        return hashlib.file_digest(written, xxhash.xxh3_64).hexdigest()
