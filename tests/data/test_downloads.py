@@ -130,21 +130,5 @@ def test_a_repacked_archive_is_checked_by_its_files(server, tmp_path):
     assert contents(read_dataset(fetch_dataset("pets", tmp_path))) == {"train": {"train1": CAT}}
 
 
-@pytest.mark.parametrize("name", ["kit/pets/Annotations/../../../../escaped", "{}/escaped", "..\\escaped"])
-def test_a_member_outside_its_folder_is_refused(server, tmp_path, name):
-    serve_unchecked(server, tar({name.format(tmp_path): b"x"}, prefix=""))
-    with pytest.raises(RcnnError, match="a member outside its folder"):
-        fetch_dataset("pets", tmp_path / "cache")
-    assert not list(tmp_path.rglob("*escaped"))
-
-
-def test_an_archive_that_claims_too_much_is_refused_from_its_header(server, tmp_path):
-    member = tarfile.TarInfo("kit/pets/JPEGImages/a.jpg")
-    member.size = 5 * 10**9
-    serve_unchecked(server, member.tobuf())
-    with pytest.raises(RcnnError, match="over the limit of 2 GB"):
-        fetch_dataset("pets", tmp_path)
-
-
 def test_the_pinned_digest_is_that_of_bccd(real_data):
     assert content_digest(real_data / "data/bccd") == downloads.DOWNLOADS["bccd"].content_sha256

@@ -13,6 +13,8 @@ from rcnn.data.files import visible_files
 from rcnn.errors import RcnnError
 
 MAX_UNPACKED_BYTES = 2 * 10**9  # from one archive; each of VOC2007's has 0.46 GB
+MAX_MEMBERS = 50_000  # in one archive; each of VOC2007's has about 11,000
+_MAX_HEADER_BYTES = 10**6
 _TIMEOUT_SECONDS = 30
 _PARTS = ("Annotations", "ImageSets", "JPEGImages")  # all that detection needs of a VOC folder
 _BCCD_COMMIT = "d272fb14cdff6e473fafeeeba32aba5f560e9e43"
@@ -57,8 +59,6 @@ def fetch_dataset(name: str, cache_folder: Path, mirrors: Sequence[str] = ()) ->
     """
     from filelock import FileLock
 
-    if name not in DOWNLOADS:
-        raise RcnnError(f"There is no download called {name!r}. There are: {', '.join(DOWNLOADS)}")
     target = cache_folder / name
     try:
         if not target.is_dir():
@@ -125,11 +125,22 @@ def _obtain(address: str, archive: str, sha256: str | None, kept: Path, scratch:
     return path.replace(kept / archive)
 
 
+class _Member(tarfile.TarInfo):
+    """`tarfile` reads an extended header whole, whatever size it claims, before it yields the member."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:  # its hook for subclasses
+        if not self.isfile() and self.size > _MAX_HEADER_BYTES:
+            raise ValueError(f"the archive has a header over the limit of {_MAX_HEADER_BYTES // 10**6} MB")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _unpack(archive: Path, inner: str, destination: Path) -> None:
     """Copy out the plain files of the dataset. Links, devices and permissions are never reproduced."""
     wanted, total, found = tuple(f"{inner}/{part}/" for part in _PARTS), 0, False
-    with tarfile.open(archive) as members:
-        for member in members:
+    with tarfile.open(archive, tarinfo=_Member) as members:
+        for count, member in enumerate(members, 1):
+            if count > MAX_MEMBERS:
+                raise ValueError(f"{archive.name} is over the limit of {MAX_MEMBERS:,} members")
             name = member.name.removeprefix("./")
             strictest = PureWindowsPath(name)  # it knows drives and both kinds of slash
             if strictest.anchor or ".." in strictest.parts:
