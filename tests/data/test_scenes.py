@@ -21,7 +21,6 @@ def test_a_scene_depends_on_the_seed_and_not_on_counts_or_workers(tmp_path):
     assert few.items() < many.items()
     assert len(set(many.values())) == len(many) == 16
     assert set(written(tmp_path / "other", seed=1).values()).isdisjoint(few.values())
-    assert written(tmp_path / "many") == few
 
 
 def test_the_folder_reads_back_as_it_was_drawn(tmp_path):

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from rcnn.data.cutouts import CLASS_NAMES, SUBJECT_PHOTOGRAPHS, TEXTURES, cutout, dyed, photograph
 from rcnn.data.dataset import Sample
-from rcnn.errors import RcnnError
 from rcnn.parallel import ordered_map
 from rcnn.params.dataset import DatasetParams, SceneParams
 from rcnn.progress import progress
@@ -28,7 +26,7 @@ Generator = np.random.Generator
 
 
 def write_scenes(folder: Path, params: DatasetParams, workers: int = 1) -> None:
-    """Write the splits `train` and `test` into `folder`, in place of any scenes that it holds."""
+    """Write the splits `train` and `test` into a new or empty `folder`."""
     counts = dict(zip(_SPLITS, (params.scenes.train_images, params.scenes.test_images), strict=True))
     images, annotations, lists = folder / "JPEGImages", folder / "Annotations", folder / "ImageSets" / "Main"
 
@@ -37,19 +35,14 @@ def write_scenes(folder: Path, params: DatasetParams, workers: int = 1) -> None:
         image.save(images / f"{sample.id}.jpg", quality=85)
         _as_voc(sample).write(annotations / f"{sample.id}.xml", encoding="utf-8")
 
-    try:
-        for part in (images, annotations, lists):
-            part.mkdir(parents=True, exist_ok=True)
-        for stale in chain.from_iterable(folder.glob(f"*/scene_{split}_*") for split in _SPLITS):
-            stale.unlink()
-        jobs = [(split, index) for split, count in counts.items() for index in range(count)]
-        for _ in progress(ordered_map(write, jobs, workers), "scenes", len(jobs)):
-            pass
-        for split, count in counts.items():
-            ids = "".join(f"{_scene_id(split, index)}\n" for index in range(count))
-            (lists / f"{split}.txt").write_bytes(ids.encode())
-    except OSError as error:
-        raise RcnnError(f"Cannot write the scenes to {folder}: {error}") from None
+    for part in (images, annotations, lists):
+        part.mkdir(parents=True)
+    jobs = ((split, index) for split, count in counts.items() for index in range(count))
+    for _ in progress(ordered_map(write, jobs, workers), "scenes", sum(counts.values())):
+        pass
+    for split, count in counts.items():
+        ids = "".join(f"{_scene_id(split, index)}\n" for index in range(count))
+        (lists / f"{split}.txt").write_bytes(ids.encode())
 
 
 def draw_scene(split: str, index: int, *, seed: int, params: SceneParams) -> tuple[Image.Image, Sample]:

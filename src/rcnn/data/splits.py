@@ -83,25 +83,20 @@ def find_split(dataset: Dataset, name: str) -> Samples:
 
 def default_test_split(dataset: Dataset) -> str:
     """The split to score when none is named: the one that training tests on, or else all images."""
-    name = _auto_test(
-        dataset, "trainval" if "test" in dataset.splits and "trainval" in dataset.splits else "train"
-    )
+    name = _auto_test(dataset, "trainval" if {"trainval", "test"} <= dataset.splits.keys() else "train")
     return "+".join(dataset.splits) if name == HOLDOUT else name
 
 
 def _originals(samples: Samples) -> dict[str, str]:
     """For each id, the first id whose file has the same bytes."""
     sizes = {sample.id: sample.path.stat().st_size for sample in samples if sample.path}
-    repeated = {
-        size for size, count in Counter(sizes.values()).items() if count > 1
-    }  # only these need reading
+    files_of_size = Counter(sizes.values())
     first: dict[bytes, str] = {}
     originals = {sample.id: sample.id for sample in samples}
     for sample in samples:
-        if sample.path and sizes[sample.id] in repeated:
-            originals[sample.id] = first.setdefault(
-                hashlib.sha256(sample.path.read_bytes()).digest(), sample.id
-            )
+        if sample.path and files_of_size[sizes[sample.id]] > 1:  # the others need no reading
+            digest = hashlib.sha256(sample.path.read_bytes()).digest()
+            originals[sample.id] = first.setdefault(digest, sample.id)
     return originals
 
 
