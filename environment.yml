@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - defusedxml
-  - dvc>=3.60
+  - dvc>=3.66
   - filelock
   - huggingface_hub
   - ipykernel

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -8,6 +12,7 @@ import torchvision
 
 from rcnn.data.images import load_image
 from rcnn.errors import RcnnError
+from rcnn.features.devices import repeatable_torch
 from rcnn.features.extraction import open_extractor, pool5
 from rcnn.features.layers import LayerReader, Regions
 from rcnn.features.runtime import Runtime, choose_runtime, probe_hardware
@@ -147,7 +152,8 @@ def test_a_gpu_gives_the_cpus_features(alexnet, device, regions, layer):
         (["bfloat16", "int8"], {"backbone": "resnet18"}, ("cpu", "bfloat16", "bfloat16")),
         (["bfloat16", "int8"], {"precision": "float32"}, ("cpu", "float32", "float32")),
         (["cuda", "int8"], {}, ("cuda", "float16", "float16")),
-        (["mps"], {}, ("mps", "float16", "float16")),
+        (["mps"], {}, ("cpu", "float32", "float32")),
+        (["mps"], {"device": "mps"}, ("mps", "float16", "float16")),
         ([], {"device": "cuda"}, ("cuda", "float16", "float16")),
     ],
 )
@@ -161,3 +167,30 @@ def test_hardware_that_is_missing_is_an_error():
     absent = "mps" if "cuda" in HARDWARE else "cuda"
     with pytest.raises(RcnnError, match=f"no {absent} device"):
         extract([], device=absent)
+
+
+@pytest.mark.skipif("int8" not in HARDWARE, reason="needs VNNI")
+def test_instructions_that_onednn_may_not_use_do_not_count():
+    code = (
+        "from rcnn.features.runtime import probe_hardware; print({'int8', 'bfloat16'} & {*probe_hardware()})"
+    )
+    capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=capped, text=True) == "set()\n"
+
+
+def test_a_timm_transformer_is_refused_with_a_message():
+    with pytest.raises(RcnnError, match="only CNNs"):
+        extract([(PHOTO, random_boxes(1))], backbone="test_vit")
+
+
+def test_overlapping_users_keep_one_thread_until_the_last_leaves():
+    before, first, second = torch.get_num_threads(), repeatable_torch(), repeatable_torch()
+    torch.set_num_threads(2)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    during = torch.get_num_threads()
+    second.__exit__(None, None, None)
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert (during, after) == (1, 2)

@@ -1,6 +1,7 @@
 """The architectures that turn images into feature maps."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -82,12 +83,13 @@ class TimmBackbone(Backbone):
         self.mean, self.std = self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        maps = self.model.forward_features(images)
-        if maps.ndim != 4 or maps.shape[1] != self.model.num_features:
-            raise RcnnError(
-                "features.backbone: of timm's models only CNNs work; for a transformer use dinov2-small"
-            )
-        return maps
+        with suppress(AssertionError):  # which is how timm's transformers refuse another input size
+            maps = self.model.forward_features(images)
+            if maps.ndim == 4 and maps.shape[1] == self.model.num_features:
+                return maps
+        raise RcnnError(
+            "features.backbone: of timm's models only CNNs work; for a transformer use dinov2-small"
+        )
 
 
 def build_backbone(name: str) -> Backbone:

@@ -27,6 +27,7 @@ class Dinov2(Backbone):
     def __init__(self, name: str) -> None:
         super().__init__()
         size = name.removeprefix("dinov2-")
+        # timm antialiases the resized position embeddings, unlike Meta's code. Trained heads expect timm's.
         self.model = timm.create_model(
             f"vit_{size}_patch14_dinov2", dynamic_img_size=True, dynamic_img_pad=True
         )

@@ -12,7 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from rcnn.features.backbones import Backbone, PlainBackbone, Run
 from rcnn.features.catalogue import describe, pool5_bins
-from rcnn.features.devices import float_type, open_device, repeatable_torch
+from rcnn.features.devices import float_type, open_device, repeatable_torch, working_on
 from rcnn.features.network import Network
 from rcnn.features.runtime import Runtime
 from rcnn.features.storage import Packed, concatenate, pack
@@ -103,12 +103,13 @@ class WarpExtractor:
 
     @torch.inference_mode()
     def _run(self, batch: list[Crops]) -> Packed:
-        warped = [warp(crops, self.params.size, self.mean) for crops in batch]
-        count = sum(map(len, warped))
-        # Always a full batch: libraries choose their kernels, and so their rounding, by its shape.
-        pixels = torch.cat([*warped, warped[0].new_zeros(self.batch_size - count, *warped[0].shape[1:])])
-        rows = pool5(self.forward(pixels), pool5_bins(self.params))[:count]
-        return pack(rows, compact=self.params.compact, library=torch)
+        with working_on(self.device):
+            warped = [warp(crops, self.params.size, self.mean) for crops in batch]
+            count = sum(map(len, warped))
+            # Always a full batch: libraries choose their kernels, and so their rounding, by its shape.
+            pixels = torch.cat([*warped, warped[0].new_zeros(self.batch_size - count, *warped[0].shape[1:])])
+            rows = pool5(self.forward(pixels), pool5_bins(self.params))[:count]
+            return pack(rows, compact=self.params.compact, library=torch)
 
     def _fit_batch(self) -> int:
         size = self.params.size
@@ -146,6 +147,7 @@ class MapExtractor:
         sides = np.array(pixels.shape[1::-1])
         cells = np.round(sides * self.params.map_size / np.sqrt(sides.prod()) / stride)
         width, height = stride * np.clip(cells, 4, 3 * self.params.map_size // stride).astype(int)
-        images = torch.tensor(resize(pixels, width, height), device=self.device)[None]
-        maps = self.backbone.shared_map(self.backbone.normalise(images, self.dtype), run)
-        return pack(maps[0].float(), compact=self.params.compact, library=torch)
+        with working_on(self.device):
+            images = torch.tensor(resize(pixels, width, height), device=self.device)[None]
+            maps = self.backbone.shared_map(self.backbone.normalise(images, self.dtype), run)
+            return pack(maps[0].float(), compact=self.params.compact, library=torch)

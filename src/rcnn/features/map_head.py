@@ -45,9 +45,9 @@ class MapHead(nn.Module):
             nn.init.zeros_(parameter)
         nn.init.constant_(self.softmax.bias[:1], 4)  # start by calling everything background
 
-    def prepare(self, stored: Packed, dtype: torch.dtype, random: np.random.Generator | None = None) -> Maps:
+    def prepare(self, stored: Packed, random: np.random.Generator | None = None) -> Maps:
         """The work that is done once an image. `random` turns dropout on."""
-        device = self.mean.device
+        device, dtype = self.mean.device, self.mean.dtype
         gain = _dropout(1 / self.std.float(), MAP_DROPOUT, random)  # drops whole channels
         scales = torch.tensor(stored.scales, device=device) * gain
         values = torch.tensor(stored.values, device=device).flatten(1).T.contiguous().to(dtype)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from rcnn.features.catalogue import pool5_bins
-from rcnn.features.devices import float_type, open_device, repeatable_torch
+from rcnn.features.devices import float_type, open_device, repeatable_torch, working_on
 from rcnn.features.head import Head
 from rcnn.features.layers import Regions
 from rcnn.features.map_head import MapHead
@@ -20,7 +20,7 @@ CPU_POOLED_AT_ONCE = 100  # keeps pooling's strips in the cache
 
 
 class UpperLayers:
-    repeatable = staticmethod(repeatable_torch)
+    repeatable = repeatable_torch
 
     def __init__(self, network: Network, params: FeatureParams, runtime: Runtime) -> None:
         self.params, self.device, self.dtype = params, open_device(runtime), float_type(runtime)
@@ -36,15 +36,16 @@ class UpperLayers:
     @torch.inference_mode()
     def read(self, regions: Regions, names: Sequence[str]) -> list[np.ndarray]:
         pieces = []
-        for layers in self._layers(regions, top=set(names) != {"pool5"}):
-            if "softmax" in names:
-                layers["softmax"] = layers["logits"].float().softmax(1)[:, 1:]
-            pieces.append([layers[name] for name in names])
-        return [torch.cat(column).cpu().float().numpy() for column in zip(*pieces, strict=True)]
+        with working_on(self.device):
+            for layers in self._layers(regions, top=set(names) != {"pool5"}):
+                if "softmax" in names:
+                    layers["softmax"] = layers["logits"].float().softmax(1)[:, 1:]
+                pieces.append([layers[name] for name in names])
+            return [torch.cat(column).cpu().float().numpy() for column in zip(*pieces, strict=True)]
 
     def _layers(self, regions: Regions, *, top: bool) -> Iterator[dict[str, torch.Tensor]]:
         if isinstance(self.head, MapHead):
-            maps = self.head.prepare(regions.stored, self.dtype)
+            maps = self.head.prepare(regions.stored)
             yield from (self.head([(maps, boxes)]) for boxes in self._box_pieces(regions))
             return
         values, scales = (

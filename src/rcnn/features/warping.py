@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from rcnn.boxes import centres, from_centres, sizes
+from rcnn.features.devices import working_on
 from rcnn.params.schema import FeatureParams
 
 # Larger photos are reduced first: bilinear sampling alone would alias their large regions.
@@ -49,7 +50,8 @@ def plan_crops(pixels: np.ndarray, boxes: np.ndarray, params: FeatureParams, dev
     limits = None
     if params.crop == "square":
         limits = from_centres(np.full_like(shown, params.size / 2), padded / shown * params.size)
-    image = pixels if device.type == "cpu" else torch.tensor(np.ascontiguousarray(pixels), device=device)
+    with working_on(device):
+        image = pixels if device.type == "cpu" else torch.tensor(np.ascontiguousarray(pixels), device=device)
     return Crops(image, from_centres(centres(boxes), shown), limits)
 
 

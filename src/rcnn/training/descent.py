@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from rcnn.errors import RcnnError
-from rcnn.features.runtime import Runtime
+from rcnn.features.runtime import X86, Runtime
 from rcnn.features.weights import to_arrays, to_tensors
 from rcnn.params.schema import FinetuneParams
 from rcnn.progress import progress, say
@@ -50,7 +50,6 @@ def descend(
         if not math.isfinite(losses[-1]):
             raise RcnnError(f"Fine-tuning diverged at step {step + 1}. Lower finetune.learning_rate.")
         optimiser.step()
-        optimiser.zero_grad()
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
             checkpoints.save(_snapshot(model, optimiser, losses))
             saved_at = time.monotonic()
@@ -66,24 +65,21 @@ def rate_factor(step: int, params: FinetuneParams) -> float:
     return min((step + 1) / WARM_UP_STEPS, 1, (1 - step / params.steps) / FALLING_PART)
 
 
-def add_gradients(weights: Sequence[nn.Parameter], pieces: Iterable[Sequence[torch.Tensor]]) -> None:
-    """In the order given, so that the sums do not depend on which thread finished first."""
-    for gradients in pieces:
-        for weight, gradient in zip(weights, gradients, strict=True):
-            # Fused optimisers walk memory in order, so a gradient needs its weight's layout.
-            weight.grad = (
-                torch.empty_like(weight).copy_(gradient)
-                if weight.grad is None
-                else weight.grad.add_(gradient)
-            )
+def sum_gradients(weights: Sequence[nn.Parameter], pieces: Iterable[Sequence[torch.Tensor]]) -> None:
+    """Set the weights' gradients. Added in the order given, they do not depend on which thread finished first."""
+    totals = reduce(lambda sums, piece: list(map(torch.add, sums, piece)), pieces)
+    for weight, total in zip(weights, totals, strict=True):
+        # Fused optimisers walk memory in order, so a gradient needs its weight's layout.
+        weight.grad = (torch.empty_like(weight) if weight.grad is None else weight.grad).copy_(total)
 
 
-def mixed_precision(runtime: Runtime) -> AbstractContextManager[object]:
+def training_type(runtime: Runtime) -> torch.dtype:
     """bfloat16 where it is native. float16 would need loss scaling, so other devices train in float32."""
-    native = runtime.device == "cpu" or (runtime.device == "cuda" and torch.cuda.is_bf16_supported(False))
-    enabled = native and runtime.float_precision != "float32"
-    # Threads would share the cache of converted weights, and the gradients would depend on their timing.
-    return torch.autocast(runtime.device if enabled else "cpu", torch.bfloat16, enabled, cache_enabled=False)
+    # On Arm, oneDNN has only its slow reference code for the gradients of a bfloat16 convolution.
+    native = (
+        torch.cuda.is_bf16_supported(False) if runtime.device == "cuda" else runtime.device == "cpu" and X86
+    )
+    return torch.bfloat16 if native and runtime.float_precision != "float32" else torch.float32
 
 
 def _optimiser(model: nn.Module, new: set[nn.Parameter], params: FinetuneParams) -> torch.optim.Optimizer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -22,7 +23,7 @@ from rcnn.features.weights import load_backbone, to_arrays
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import PLAIN_BACKBONES, FeatureParams, FinetuneParams
 from rcnn.progress import say
-from rcnn.training.descent import Checkpoints, add_gradients, descend, mixed_precision
+from rcnn.training.descent import Checkpoints, descend, sum_gradients, training_type
 from rcnn.training.examples import BACKGROUND, IGNORED, softmax_labels, training_boxes
 
 DROPOUT = 0.5
@@ -102,7 +103,7 @@ def finetune(
             plan = plan_crops(window.pixels, window.box[None], features, torch.device("cpu"))
             crop = warp(plan, features.size, backbone.mean)
             crops.append(crop.flip(2) if window.mirrored else crop)
-        with mixed_precision(runtime):
+        with _mixed_precision(runtime):
             return pool5(
                 backbone(backbone.normalise(torch.cat(crops).to(device), torch.float32)), pool5_bins(features)
             )
@@ -116,14 +117,15 @@ def finetune(
         pieces = list(threads.map(forward, (windows[i : i + size] for i in range(0, len(windows), size))))
         rows = torch.cat(pieces).detach().requires_grad_()
         torch.manual_seed(params.seed * params.steps + step)
-        with mixed_precision(runtime):
+        with _mixed_precision(runtime):
             logits = head(rows, DROPOUT)["logits"]
         loss = nn.functional.cross_entropy(
             logits.float(), torch.tensor([w.label for w in windows], device=device)
         )
+        head.zero_grad()
         loss.backward()
         assert rows.grad is not None
-        add_gradients(weights, threads.map(backward, pieces, rows.grad.split(size)))
+        sum_gradients(weights, threads.map(backward, pieces, rows.grad.split(size)))
         return loss.item()
 
     with repeatable_torch(), ThreadPoolExecutor(workers) as threads:
@@ -138,3 +140,9 @@ def finetune(
         untrained = [weight for name in new for weight in head[name].parameters()]
         losses = descend(model, untrained, set_gradients, params, checkpoints)
     return Network(network.origin, to_arrays(backbone.model), to_arrays(head)), losses
+
+
+def _mixed_precision(runtime: Runtime) -> AbstractContextManager[object]:
+    enabled = training_type(runtime) == torch.bfloat16
+    # Threads would share the cache of converted weights, and the gradients would depend on their timing.
+    return torch.autocast(runtime.device if enabled else "cpu", torch.bfloat16, enabled, cache_enabled=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from rcnn.boxes import best_match, decode, encode
-from rcnn.features.devices import open_device, repeatable_torch
+from rcnn.features.devices import open_device, repeatable_torch, working_on
 from rcnn.features.map_head import MapHead
 from rcnn.features.network import Network
 from rcnn.features.pooling import SMALLEST_SIDE
@@ -17,7 +18,7 @@ from rcnn.features.runtime import Runtime
 from rcnn.features.weights import to_arrays
 from rcnn.params.schema import FeatureParams, FinetuneParams
 from rcnn.progress import say
-from rcnn.training.descent import Checkpoints, add_gradients, descend, mixed_precision
+from rcnn.training.descent import Checkpoints, descend, sum_gradients, training_type
 from rcnn.training.examples import Example, object_labels
 
 # A step has this many pieces whatever the core count, and their gradients are added in order.
@@ -64,16 +65,15 @@ def finetune_head(
 
     def gradients(step: int, piece: int) -> tuple[float, Sequence[torch.Tensor]]:
         chosen = [examples[image] for image in order[step, piece]]
-        with mixed_precision(runtime):
-            loss = (
-                _piece_loss(head, chosen, classes, params, np.random.default_rng([params.seed, step, piece]))
-                / PIECES
-            )
-        return loss.item(), torch.autograd.grad(loss, weights)
+        random = np.random.default_rng([params.seed, step, piece])
+        with working_on(head.mean.device):
+            loss = _piece_loss(working, chosen, classes, params, random) / PIECES
+            return loss.item(), torch.autograd.grad(loss, list(working.parameters()))
 
     def set_gradients(step: int) -> float:
+        working.load_state_dict(head.state_dict())
         losses, pieces = zip(*threads.map(partial(gradients, step), range(PIECES)), strict=True)
-        add_gradients(weights, pieces)
+        sum_gradients(weights, pieces)
         return sum(losses)
 
     with repeatable_torch(), ThreadPoolExecutor(min(workers, PIECES)) as threads:
@@ -82,6 +82,8 @@ def finetune_head(
         head = MapHead(len(mean), params.width or DEFAULT_WIDTH, len(classes), features)
         head.mean, head.std = torch.tensor(mean), torch.tensor(std)
         weights = list(head.to(open_device(runtime)).parameters())
+        # Converted once a step. Autocast would convert fc6 at each of its four uses, which is a third of a step.
+        working = deepcopy(head).to(training_type(runtime))
         say("The layers above the shared map are initialised at random and trained here.")
         losses = descend(head, [], set_gradients, params, checkpoints)
     # Half precision halves the model file, and is finer than the bfloat16 that the head mostly runs in.
@@ -107,7 +109,6 @@ def _piece_loss(
 ) -> torch.Tensor:
     """As in detection, the head sees proposals, and then its own refinements of those that it likes."""
     device = head.mean.device
-    dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
     jittered = max(1, params.positives // (2 * IMAGES_PER_STEP))
     proposed = jittered + max(1, params.background // IMAGES_PER_STEP)
     maps, truths, boxes = [], [], []
@@ -117,7 +118,7 @@ def _piece_loss(
             [classes.index(name) + 1 if name in classes else 0 for name in sample.labels], np.int64
         )
         truths.append(Objects(replace(regions, boxes=sample.boxes).fractions(), labels, sample.difficult))
-        maps.append(head.prepare(regions.stored, dtype, random))
+        maps.append(head.prepare(regions.stored, random))
         boxes.append(_draw_boxes(regions.fractions(), len(object_labels(sample)), jittered, proposed, random))
 
     def run(boxes: list[np.ndarray]) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
