@@ -83,12 +83,15 @@ class Context:
         folder = dataset_folder(params, self.workspace)
         return folder or fetch_dataset(params.dataset.source, user_cache_path("rcnn"), params.dataset.mirrors)
 
-    def per_image(self, items: Mapping[str, Item], compute: Callable[[list[Item]], Iterable[bytes]]) -> None:
-        """Write this shard's part of `items`, a file for each name, computing only what no earlier job has."""
+    def own_part(self, digests: Iterable[str]) -> set[str]:
+        """Those of a split's images that fall to this shard."""
         assert self.job.shard is not None
         index, count = self.job.shard
-        store = self.workspace.store
-        names = sorted(store.reuse(self.job.stage, self.job.recipe, sorted(items)[index::count], self.output))
+        return set(sorted(set(digests))[index::count])
+
+    def per_image(self, items: Mapping[str, Item], compute: Callable[[list[Item]], Iterable[bytes]]) -> None:
+        """Write a file for each name, computing only what no earlier job has."""
+        names = sorted(self.workspace.store.reuse(self.job.stage, self.job.recipe, items, self.output))
         self.images_computed = len(names)
         if names:
             made = progress(compute([items[name] for name in names]), self.job.label, len(names))

@@ -28,7 +28,8 @@ def ensure(job_id: str, workspace: Workspace, workers: int) -> None:
     with store.lock(job_id), store.draft(job_id) as draft:
         if store.manifest(job_id):  # another experiment made it while this one waited
             return
-        context, started = Context(job, workspace, draft, workers), time.perf_counter()
+        context = Context(job, workspace, draft, workers)
+        started, cpu_before = time.perf_counter(), time.process_time()
         if job.shards:
             for shard in map(store.path, job.shards):
                 link_files(shard, files_below(shard), draft)
@@ -38,8 +39,13 @@ def ensure(job_id: str, workspace: Workspace, workers: int) -> None:
                 raise RcnnError(f"The code of {job.name} was edited during the run. Run again.")
         store.seal(draft, job_id, recipe=job.recipe, provenance=context.provenance)
     if not job.shards and context.images_computed != 0:
-        seconds = round(time.perf_counter() - started, 2)
-        record = {"name": job.name, "id": job_id, "images": context.images_computed, "seconds": seconds}
+        record = {
+            "name": job.name,
+            "id": job_id,
+            "images": context.images_computed,
+            "seconds": round(time.perf_counter() - started, 2),
+            "cpu_seconds": round(time.process_time() - cpu_before, 2),
+        }
         with (store.folder / JOURNAL).open("a") as journal:
             journal.write(json.dumps(record) + "\n")
-        say(f"{job.label}: done in {seconds:.1f} s")
+        say(f"{job.label}: done in {record['seconds']:.1f} s")

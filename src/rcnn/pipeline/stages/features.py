@@ -37,4 +37,6 @@ def run(context: Context) -> None:
         items = [(image, sample) for sample, image in read_labelled(context, "train")]
     else:
         items = [(image, None) for image in read_images(context, context.job.split)]
+    own = context.own_part(image.digest for image, _ in items)
+    items = [item for item in items if item[0].digest in own]
     context.per_image({features_name(item[0], boxes(item)): item for item in items}, compute)

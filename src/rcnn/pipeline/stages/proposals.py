@@ -18,5 +18,6 @@ def run(context: Context) -> None:
         np.save(file, boxes.astype(np.min_scalar_type(max(image.width, image.height))))
         return file.getvalue()
 
-    images = {f"{image.digest}.npy": image for image in read_images(context, context.job.split)}
-    context.per_image(images, lambda missing: ordered_map(propose, missing, context.workers))
+    images = {image.digest: image for image in read_images(context, context.job.split)}
+    files = {f"{digest}.npy": images[digest] for digest in context.own_part(images)}
+    context.per_image(files, lambda missing: ordered_map(propose, missing, context.workers))
