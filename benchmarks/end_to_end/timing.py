@@ -1,0 +1,76 @@
+"""Timing a command as a user would run it."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from rcnn.parallel import available_cores
+from rcnn.pipeline.execution import JOURNAL
+
+REPOSITORY = Path(__file__).parents[2]
+IMPORT_LINE = re.compile(r"import time: +(\d+) \|.*\n")
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu_seconds: float  # of the command and all that it started
+    import_seconds: float  # summed over those processes
+    peak_bytes: int  # of the largest of them
+    jobs: list[dict]  # what it added to the store's journal
+    output: str
+
+    def row(self) -> dict[str, float]:
+        return {
+            "seconds": self.seconds,
+            "core-seconds": self.cpu_seconds,
+            "in imports": self.import_seconds,
+            "cores busy %": 100 * self.cpu_seconds / self.seconds / available_cores(),
+            "peak MB": self.peak_bytes / 1e6,
+        }
+
+
+def timed(command: str, folder: Path, **variables: str) -> Timing:
+    before, started = len(_journal(folder)), time.perf_counter()
+    variables = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"} | variables
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, shell=True, cwd=folder, env=variables, text=True, **pipes) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds, imports = time.perf_counter() - started, sum(map(int, IMPORT_LINE.findall(output))) / 1e6
+    output = IMPORT_LINE.sub("", output)
+    if status:
+        raise SystemExit(f"{output}\n`{command}` failed")
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Timing(seconds, cpu_seconds, imports, usage.ru_maxrss * 1024, _journal(folder)[before:], output)
+
+
+def by_stage(jobs: list[dict]) -> pd.api.typing.DataFrameGroupBy:
+    table = pd.DataFrame(jobs)
+    return table.groupby(table.name.str.partition("/")[0].rename(None), sort=False)
+
+
+def shares(timing: Timing) -> pd.Series:
+    """Where the cores' time went, in percent of all that they had."""
+    seconds = by_stage(timing.jobs).cpu_seconds.sum()
+    available = timing.seconds * available_cores()
+    seconds["outside the stages"] = timing.cpu_seconds - seconds.sum()
+    seconds["idle cores"] = available - timing.cpu_seconds
+    seconds["imports, within those rows"] = timing.import_seconds
+    return 100 * seconds / available
+
+
+def show(table: dict | pd.DataFrame, digits: int = 1) -> None:
+    table = pd.DataFrame(table).T if isinstance(table, dict) else table
+    print(table.to_string(float_format=f"{{:.{digits}f}}".format, na_rep=""), end="\n\n", flush=True)
+
+
+def _journal(folder: Path) -> list[dict]:
+    path = folder / ".rcnn/store" / JOURNAL
+    return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
