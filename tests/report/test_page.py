@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from rcnn.evaluation.average_precision import evaluate
-from rcnn.evaluation.error_types import worst_misses
+from rcnn.evaluation.error_types import worst_false_positives, worst_misses
 from rcnn.evaluation.object_sizes import ap_by_size
 from rcnn.report import figures, gallery
 from rcnn.report.page import render_report
@@ -154,9 +154,16 @@ def test_a_close_up_shows_its_object(tmp_path, size):
     assert (np.array(gallery.miss(truth, missed).image) == (255, 0, 0)).all(axis=2).any()
 
 
+def test_a_duplicate_is_captioned_as_one(run):
+    truth = sample(("cat", (0, 0, 20, 20)), path=run.samples[0].path)
+    rows = [("cat", (0, 0, 20, height), height) for height in (20, 18, 5)]
+    errors = worst_false_positives(evaluate([truth], [found(*rows)], ["cat"]), 2)
+    assert [gallery.false_positive(truth, error).title for error in errors] == ["duplicate", "localisation"]
+
+
 def test_the_drawn_curve_encloses_the_all_point_ap():
     result = evaluate(*random_case(0, classes=["cat"]), ["cat"])
-    recall, precision = figures.pr_curves(result).axes[0].lines[0].get_xydata()[:-1].T
+    recall, precision = figures.pr_curves(result, result).axes[0].lines[0].get_xydata()[:-1].T
     assert np.trapezoid(precision, recall) == pytest.approx(result.map_all_points)
 
 

@@ -32,6 +32,7 @@ class FalsePositive:
     box: np.ndarray
     score: float
     kind: str  # one of ERROR_TYPES
+    duplicate: bool  # close enough to its object, which a better detection has claimed
     overlap: float  # IoU with the object that decided the kind; 0 for background
     object_label: str | None
     object_box: np.ndarray | None
@@ -84,6 +85,7 @@ def worst_false_positives(evaluation: Evaluation, count: int) -> list[FalsePosit
             box=found.boxes[row],
             score=float(found.scores[row]),
             kind=ERROR_TYPES[kind],
+            duplicate=bool(kind == LOCALISATION and overlap >= evaluation.iou),
             overlap=float(overlap),
             object_label=names[objects.label[culprit]] if culprit >= 0 else None,
             object_box=objects.boxes[culprit] if culprit >= 0 else None,

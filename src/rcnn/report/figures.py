@@ -80,9 +80,7 @@ def error_types(evaluation: Evaluation, *, synthetic: bool = False) -> Figure:
 
 
 @styled
-def pr_curves(
-    evaluation: Evaluation, without_bbox: Evaluation | None = None, *, synthetic: bool = False
-) -> Figure:
+def pr_curves(evaluation: Evaluation, without_bbox: Evaluation, *, synthetic: bool = False) -> Figure:
     """A panel for each class, with the interpolated precision that AP averages.
 
     The panels are cells of one Axes: a grid of 80 real ones would take seconds to lay out.
@@ -107,10 +105,8 @@ def pr_curves(
 
     areas = [np.vstack([line, corner]) for line, corner in zip(outlines(evaluation), corners, strict=True)]
     axes.add_collection(PolyCollection(areas, facecolors=BLUE, alpha=0.13))
-    before = [] if without_bbox is None else [trace(without_bbox, ORANGE, 1.2)]
-    after = trace(evaluation, BLUE, 1.7)
-    if before:
-        _regression_legend(figure, after, before[0])
+    before = trace(without_bbox, ORANGE, 1.2)
+    _regression_legend(figure, trace(evaluation, BLUE, 1.7), before)
     for name, (x, y) in zip(names, corners, strict=True):
         axes.text(x, y + 1.07, shorten(name, round(8 * panel) - 3), in_layout=False)
         axes.text(
@@ -131,7 +127,7 @@ def ap_by_size(scores: Mapping[str, SizeScore], *, synthetic: bool = False) -> F
     figure = _figure(HALF, 3, synthetic)
     axes = figure.subplots()
     low, high = SIZE_LIMITS
-    ranges = (f"under {low:.0%}", f"{low:.0%} to {high:.0%}", f"over {high:.0%}")
+    ranges = (f"under {low:.0%}", f"{low:.0%} to {high:.0%}", f"from {high:.0%}")
     for x, name in enumerate(SIZE_NAMES):
         score = scores.get(name)
         bar = axes.bar(x, 100 * score.map if score else 0, width=0.55, color=BLUE)
@@ -177,6 +173,7 @@ def mining_progress(rows: Rows, *, synthetic: bool = False) -> Figure:
     for axes, label in ((left, "SVM objective"), (right, "Negatives in the cache")):
         axes.set(xlabel="Training images mined", ylabel=label, xlim=(0, None), ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    right.yaxis.set_major_formatter("{x:,.0f}")
     labels = [shorten(name, 20) for name in names] if few else [f"one line for each of {len(names)} classes"]
     figure.legend(left.lines[: len(labels)], labels, loc="outside upper center", ncols=5)
     return figure

@@ -61,8 +61,9 @@ def whole_images(
             np.array([0, 0, sample.width, sample.height]),
             WHOLE,
         )
-        title = f"{true.sum()} of {(~sample.difficult).sum()} found, {false.sum()} false"
-        pictures.append(Picture(image, sample.id, title, ""))
+        objects = (~sample.difficult).sum()
+        outcome = f"{true.sum()} of {objects} found" if objects else "Nothing to find"
+        pictures.append(Picture(image, sample.id, f"{outcome}, {false.sum()} false", ""))
     return pictures
 
 
@@ -74,7 +75,8 @@ def false_positive(sample: Sample, error: FalsePositive) -> Picture:
     detail = (
         f"IoU {error.overlap:.2f} with {error.object_label}" if len(truth.boxes) else "no labelled object"
     )
-    return Picture(_render(truth, detection, [FALSE_COLOUR], window, CLOSE_UP), sample.id, error.kind, detail)
+    title = "duplicate" if error.duplicate else error.kind
+    return Picture(_render(truth, detection, [FALSE_COLOUR], window, CLOSE_UP), sample.id, title, detail)
 
 
 def miss(sample: Sample, missed: Miss) -> Picture:
@@ -85,9 +87,8 @@ def miss(sample: Sample, missed: Miss) -> Picture:
 
 def _with_only(sample: Sample, label: str | None, box: np.ndarray | None) -> Sample:
     boxes = NOTHING.boxes if box is None else box[None]
-    return replace(
-        sample, boxes=boxes, labels=np.full(len(boxes), label), difficult=np.zeros(len(boxes), bool)
-    )
+    neither = np.zeros(len(boxes), bool)
+    return replace(sample, boxes=boxes, labels=np.full(len(boxes), label), difficult=neither, crowd=neither)
 
 
 def _window(sample: Sample, boxes: np.ndarray) -> np.ndarray:
