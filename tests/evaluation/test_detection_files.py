@@ -72,8 +72,8 @@ def test_what_is_written_is_read_back(tmp_path, write, classes):
 
 
 def test_voc_rows_count_pixels_from_one(tmp_path):
-    write_voc(tmp_path, ["a"], [found(("cat", BOX, 0.1))], ["cat"], split="val")
-    assert (tmp_path / "comp4_det_val_cat.txt").read_text() == "a 0.1 11.0 21.0 30.0 50.0\n"
+    write_voc(tmp_path, ["a"], [found(("cat", BOX, 0.1))], ["cat"])
+    assert (tmp_path / "comp4_det_test_cat.txt").read_text() == "a 0.1 11.0 21.0 30.0 50.0\n"
 
 
 @pytest.mark.parametrize(

@@ -75,22 +75,15 @@ def write_csv(path: Path, images: Images, detections: Sequence[Detections]) -> N
             )
 
 
-def write_voc(
-    folder: Path,
-    images: Images,
-    detections: Sequence[Detections],
-    classes: Sequence[str],
-    split: str = "test",
-) -> None:
-    """One `comp4_det_SPLIT_CLASS.txt` a class, percent-encoded where a file name requires it."""
-    prefix = "comp4_det_" + re.sub(r"[\W_]", "-", split)
+def write_voc(folder: Path, images: Images, detections: Sequence[Detections], classes: Sequence[str]) -> None:
+    """One `comp4_det_test_CLASS.txt` a class, percent-encoded where a file name requires it."""
     names = [" ".join(_name(image).split()) for image in images]
     folded = [name.casefold() for name in classes]
     for label in classes:
         safe = _UNSAFE_IN_A_FILE_NAME.sub(lambda match: _percent_encoded(match[0]), label)
         if folded.count(label.casefold()) > 1:  # Cat and cat would be one file on Windows and macOS
             safe = _percent_encoded(label)
-        with _writing(folder / f"{prefix}_{safe}.txt") as file:
+        with _writing(folder / f"comp4_det_test_{safe}.txt") as file:
             for name, found in zip(names, detections, strict=True):
                 if (chosen := found.labels == label).any():
                     for _, score, box in _rows(found[chosen], VOC_OFFSET):

@@ -11,6 +11,8 @@ from rcnn.boxes import pairwise_iou
 from rcnn.data.dataset import Sample
 from rcnn.errors import RcnnError
 
+RECALL_IOU = 0.5
+
 
 class ProposalQuality(TypedDict):
     boxes: int  # each image is cut to this many proposals
@@ -20,7 +22,7 @@ class ProposalQuality(TypedDict):
 
 
 def proposal_quality(
-    samples: Sequence[Sample], proposals: Iterable[np.ndarray], counts: Sequence[int], iou: float = 0.5
+    samples: Sequence[Sample], proposals: Iterable[np.ndarray], counts: Sequence[int]
 ) -> list[ProposalQuality]:
     """One row for each count. `proposals` yields one ranked (N, 4) array a sample; none is kept in memory.
 
@@ -40,7 +42,7 @@ def proposal_quality(
         for name, row in zip(sample.labels[wanted].tolist(), best, strict=True):
             overlap_sums[name] += row
             objects[name] += 1
-        covered += (best >= iou).sum(axis=0)
+        covered += (best >= RECALL_IOU).sum(axis=0)
         used += np.minimum(cuts, len(boxes))
     if not objects:
         raise RcnnError("The images have no objects (difficult ones aside) to measure proposals against.")
