@@ -258,8 +258,8 @@ stages:
       - src/rcnn/pipeline/stages/svm.py
       - src/rcnn/tensor_file.py
       - src/rcnn/training/examples.py
-      - src/rcnn/training/liblinear.py
       - src/rcnn/training/svm.py
+      - src/rcnn/training/svm_solver.py
     params:
       - features
       - proposals
@@ -410,6 +410,7 @@ stages:
       - src/rcnn/data/dataset.py
       - src/rcnn/evaluation/average_precision.py
       - src/rcnn/evaluation/coco.py
+      - src/rcnn/evaluation/overlaps.py
       - src/rcnn/evaluation/tables.py
       - src/rcnn/pipeline/stages/detections.py
       - src/rcnn/pipeline/stages/evaluate.py
@@ -445,6 +446,7 @@ stages:
       - src/rcnn/evaluation/bootstrap.py
       - src/rcnn/evaluation/error_types.py
       - src/rcnn/evaluation/object_sizes.py
+      - src/rcnn/evaluation/overlaps.py
       - src/rcnn/evaluation/tables.py
       - src/rcnn/pipeline/stages/detections.py
       - src/rcnn/pipeline/stages/listings.py

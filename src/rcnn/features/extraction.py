@@ -65,10 +65,7 @@ class WarpExtractor:
         else:
             dtype = float_type(runtime)
             backbone.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            if isinstance(backbone, PlainBackbone) and (runtime.device, runtime.precision) == (
-                "cpu",
-                "float32",
-            ):
+            if isinstance(backbone, PlainBackbone) and runtime.device == "cpu" and dtype == torch.float32:
                 from rcnn.features.winograd import use_winograd  # which alone needs Numba
 
                 backbone.layers = list(map(use_winograd, backbone.layers))

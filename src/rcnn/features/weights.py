@@ -99,10 +99,8 @@ def _download_from_hub(name: str, backbone: Backbone, revision: str | None) -> t
     if not repository:
         raise LookupError("timm has none on the hub")
     file = Path(hf_hub_download(repository, "model.safetensors", revision=revision))
-    return file, {
-        "source": repository,
-        "revision": file.parent.name,
-    }  # the hub's cache names folders by commit
+    commit = file.parent.name  # the hub's cache names folders so
+    return file, {"source": repository, "revision": commit}
 
 
 def _read(file: Path) -> Tensors:

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from rcnn.errors import RcnnError
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
 
 
 class Block(BaseModel):

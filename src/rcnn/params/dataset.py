@@ -4,9 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from rcnn.params.block import Block
-
-Name = Annotated[str, Field(min_length=1)]
+from rcnn.params.block import Block, Name
 
 
 class SceneParams(Block):

@@ -4,12 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from rcnn.params.block import Block, Fraction
+from rcnn.params.block import Block, Fraction, Name
 from rcnn.params.dataset import DatasetParams
 from rcnn.params.proposals import ProposalParams
 
 Layer = Literal["pool5", "fc6", "fc7"]
-Name = Annotated[str, Field(min_length=1)]
 Overlap = Annotated[float, Field(gt=0, le=1)]
 
 # The paper's two networks: plain stacks of convolutions, followed by fc6 and fc7.

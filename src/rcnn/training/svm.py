@@ -149,11 +149,8 @@ class _Miner:
         regions = example.load()
         features = self.read(regions)
         if weights is None:
-            scores = (
-                np.random.default_rng([self.params.seed, image])
-                .random((len(features), 1))
-                .repeat(len(svms), 1)
-            )
+            random = np.random.default_rng([self.params.seed, image])
+            scores = random.random((len(features), 1)).repeat(len(svms), 1)
         else:
             scores = features @ weights + np.array([svm.bias for svm in svms])
         wanted = scores > HARD_ABOVE

@@ -42,9 +42,11 @@ def read_labelled(
     context: Context, split: str, *, with_paths: bool = False
 ) -> list[tuple[Sample, ImageFile]]:
     """Paths only on request: a download that is not on this machine yet would be fetched for them."""
-    labelled = []
-    for row in json.loads(context.listing(f"{split}_labels").read_bytes()):
-        image = ImageFile(**row["image"])
+
+    def convert(row: dict[str, Any]) -> ImageFile | tuple[Sample, ImageFile]:
+        if "digest" in row:
+            return ImageFile(**row)
+        image = row["image"]
         sample = Sample(
             row["id"],
             context.dataset_root / image.file if with_paths else None,
@@ -55,8 +57,10 @@ def read_labelled(
             np.array(row["difficult"], bool),
             np.array(row["crowd"], bool),
         )
-        labelled.append((sample, image))
-    return labelled
+        return sample, image
+
+    # Converted while it is parsed: as lists, all the boxes would take several times the memory.
+    return json.loads(context.listing(f"{split}_labels").read_bytes(), object_hook=convert)
 
 
 def trained_classes(context: Context) -> list[str]:
