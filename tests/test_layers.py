@@ -5,7 +5,18 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "src/rcnn"
 ORDER = [
-    *("errors", "files", "parallel", "progress", "tensor_file", "boxes", "params", "data", "proposals"),
+    *(
+        "errors",
+        "files",
+        "parallel",
+        "progress",
+        "start_up",
+        "tensor_file",
+        "boxes",
+        "params",
+        "data",
+        "proposals",
+    ),
     *("features", "training", "detector", "evaluation", "report", "pipeline", "studies", "explore", "cli"),
 ]
 

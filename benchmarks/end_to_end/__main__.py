@@ -2,7 +2,7 @@
 
     python benchmarks/end_to_end [start_up] [drivers] [commands] [modern] [scale]
 
-All parts run by default. `modern` takes the VOC subset from RCNN_TEST_DATA, and `scale` needs Linux.
+All parts run by default. `modern` takes the VOC subset from RCNN_TEST_DATA.
 """
 
 import os

@@ -1,6 +1,5 @@
 """Each stage's time and memory on 1,000 generated images and on 10,000, which is the size of VOC2007."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -25,8 +24,6 @@ METHODS = {
     ),
 }
 PROPOSALS = {"mode": "single", "size": 200, "max_boxes": 32}
-# The peak that the kernel reports for a child includes its parent's, so each job states its own.
-JOB = """python -c 'from rcnn.pipeline.__main__ import main; main(); print(open("/proc/self/status").read())' job"""
 
 
 def run(folder: Path) -> None:
@@ -45,7 +42,6 @@ def _run_jobs(root: Path, images: int, method: dict) -> pd.DataFrame:
     params = validate(Params, method | {"dataset": {"scenes": scenes}, "proposals": PROPOSALS})
     jobs = []
     for job in make_plan(params, Workspace(root, root)).unfinished():
-        timing = timed(f"{JOB} .rcnn/done/{job.id}", root)
-        megabytes = int(re.search(r"VmHWM:\s+(\d+)", timing.output)[1]) * 1024 / 1e6
-        jobs += [done | {"MB": megabytes} for done in timing.jobs]
+        timing = timed(f"python -m rcnn.pipeline job .rcnn/done/{job.id}", root)
+        jobs += [done | {"MB": timing.peak_bytes / 1e6} for done in timing.jobs]
     return by_stage(jobs).agg({"seconds": "sum", "cpu_seconds": "sum", "MB": "max"})

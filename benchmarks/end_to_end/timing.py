@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,13 @@ from rcnn.parallel import available_cores
 from rcnn.pipeline.execution import JOURNAL
 
 REPOSITORY = Path(__file__).parents[2]
+# A child's peak memory counts from its parent's, so a small process stands between.
+LAUNCHER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1], shell=True, stdout=sys.stderr).pid, 0)
+print([status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss])
+"""
+RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 IMPORT_LINE = re.compile(r"import time: +(\d+) \|.*\n")
 
 
@@ -24,7 +32,6 @@ class Timing:
     import_seconds: float  # summed over those processes
     peak_bytes: int  # of the largest of them
     jobs: list[dict]  # what it added to the store's journal
-    output: str
 
     def row(self) -> dict[str, float]:
         return {
@@ -39,16 +46,14 @@ class Timing:
 def timed(command: str, folder: Path, **variables: str) -> Timing:
     before, started = len(_journal(folder)), time.perf_counter()
     variables = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"} | variables
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, shell=True, cwd=folder, env=variables, text=True, **pipes) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
+    launch = [sys.executable, "-ISc", LAUNCHER, command]
+    done = subprocess.run(launch, cwd=folder, env=variables, text=True, capture_output=True)
+    status, cpu_seconds, peak = json.loads(done.stdout)
+    output = done.stderr
     seconds, imports = time.perf_counter() - started, sum(map(int, IMPORT_LINE.findall(output))) / 1e6
-    output = IMPORT_LINE.sub("", output)
     if status:
-        raise SystemExit(f"{output}\n`{command}` failed")
-    cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Timing(seconds, cpu_seconds, imports, usage.ru_maxrss * 1024, _journal(folder)[before:], output)
+        raise SystemExit(f"{IMPORT_LINE.sub('', output)}\n`{command}` failed")
+    return Timing(seconds, cpu_seconds, imports, peak * RSS_BYTES, _journal(folder)[before:])
 
 
 def by_stage(jobs: list[dict]) -> pd.api.typing.DataFrameGroupBy:

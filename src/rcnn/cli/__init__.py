@@ -8,10 +8,12 @@ from importlib import import_module
 
 from rcnn.cli.arguments import build_parser
 from rcnn.errors import exit_on_error
+from rcnn.start_up import defer_garbage_collection
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = build_parser().parse_args(argv)
+    defer_garbage_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names that the terminal's encoding lacks
     with exit_on_error():

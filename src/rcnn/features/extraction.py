@@ -23,8 +23,8 @@ from rcnn.params.schema import FeatureParams
 
 Proposed = tuple[np.ndarray, np.ndarray]  # an image's pixels and boxes
 
-# A CPU batch's activations should stay in the cache: 16 regions of 227 x 227, or as many pixels.
-CPU_BATCH_PIXELS = 16 * 227**2
+# A CPU batch's activations should stay in the cache. AlexNet's first map is the smallest, for its stride of 4.
+CPU_BATCH_PIXELS, ALEXNET_BATCH_PIXELS = 8 * 227**2, 16 * 227**2
 MPS_BATCH = 64
 LARGEST_CUDA_BATCH = 1024
 
@@ -111,7 +111,8 @@ class WarpExtractor:
     def _fit_batch(self) -> int:
         size = self.params.size
         if self.device.type != "cuda":
-            return MPS_BATCH if self.device.type == "mps" else max(1, min(64, CPU_BATCH_PIXELS // size**2))
+            pixels = ALEXNET_BATCH_PIXELS if self.params.backbone == "alexnet" else CPU_BATCH_PIXELS
+            return MPS_BATCH if self.device.type == "mps" else max(1, min(64, pixels // size**2))
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         self.forward(torch.zeros(32, size, size, 3, device=self.device))

@@ -19,6 +19,7 @@ from rcnn.pipeline.sources import Sources
 from rcnn.pipeline.table import STAGES, Stage
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
+from rcnn.start_up import defer_garbage_collection
 
 CHANGED = "The parameters, code or data changed during the run. Run again."
 
@@ -93,6 +94,7 @@ def main() -> None:
     parser.add_argument("target", nargs="?", default="", help="a job's marker, a results folder or a stage")
     parser.add_argument("--threads", type=int, default=available_cores())
     arguments = parser.parse_args()
+    defer_garbage_collection()
     with exit_on_error():
         workers = min(arguments.threads, available_cores())
         commands[arguments.command](Workspace.of_workflow(), arguments.target, workers)
