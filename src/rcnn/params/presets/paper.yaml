@@ -1,4 +1,4 @@
-# Girshick et al.: VOC2007 trainval to test, with AlexNet fine-tuned. It needs a GPU, or weeks.
+# Girshick et al.: VOC2007 trainval to test, with AlexNet fine-tuned. docs/results.md estimates its cost.
 dataset: {source: voc2007, train: trainval, test: test}
 proposals: {mode: fast, max_boxes: 2000}
 features: {backbone: alexnet, weights: pretrained, layer: fc7, regions: warp, size: 227, context: 16, crop: warp}
