@@ -13,11 +13,13 @@ from rcnn.pipeline.workspace import Workspace
 
 SIZES = (1000, 10_000)
 # Cheap networks, so that what surrounds them shows.
+WARPED = {
+    "features": {"backbone": "resnet18", "layer": "pool5", "size": 48, "context": 3, "bins": 2},
+    "finetune": {"steps": 20, "width": 256},
+}
 METHODS = {
-    "warped regions and SVMs": {
-        "features": {"backbone": "resnet18", "layer": "pool5", "size": 48, "context": 3, "bins": 2},
-        "finetune": {"steps": 20, "width": 256},
-    },
+    "warped regions and SVMs": WARPED,
+    "the same, with a mining cache that both sizes fill": WARPED | {"svm": {"cache_size": 500}},
     "shared maps and a head": merge(
         preset_values("modern"),
         {"features": {"backbone": "resnet18", "map_size": 128}, "finetune.steps": 100},
@@ -27,7 +29,7 @@ PROPOSALS = {"mode": "single", "size": 200, "max_boxes": 32}
 
 
 def run(folder: Path) -> None:
-    _run_jobs(folder / "compiling", 80, next(iter(METHODS.values())))
+    _run_jobs(folder / "compiling", 80, WARPED)
     for name, method in METHODS.items():
         small, large = (_run_jobs(folder / str(images), images, method) for images in SIZES)
         table = pd.concat({SIZES[0]: small, SIZES[1]: large, "times": large / small}, axis=1)

@@ -13,6 +13,7 @@ from rcnn.progress import progress
 from rcnn.training.examples import Example, feature_scale, object_labels
 
 Pairs = tuple[np.ndarray, np.ndarray]  # features (N, D) and targets (N, 4)
+BLOCK = 256  # rows that are widened to float64 at a time
 
 
 def train_regressors(
@@ -48,36 +49,48 @@ def ridge(batches: Iterable[Pairs], strength: float) -> tuple[np.ndarray, np.nda
     arrive, so memory does not grow with the dataset.
     """
     held: list[Pairs] = []
-    gram = moments = None
+    squares = moments = None  # X'X and X'Y of the rows that are no longer held
     count, total = 0, np.zeros(4)
     for features, targets in batches:
         ones = np.ones((len(features), 1), np.float32)
         held.append((np.hstack([features, ones]), np.hstack([targets, ones])))
         count, total = count + len(targets), total + targets.sum(axis=0)
-        if count > features.shape[1] and sum(len(part) for part, _ in held) >= 1024:
-            gram, moments = _fold(held, gram, moments)
+        if count > features.shape[1] and sum(len(part) for part, _ in held) >= BLOCK:
+            squares, moments = _fold(held, squares, moments)
     mean = total / count
     centring = np.vstack([np.eye(4), -mean])  # [targets, 1] @ centring = targets - mean
-    if gram is None:
-        rows, targets = (np.concatenate(parts, dtype=float) for parts in zip(*held, strict=True))
-        solution = rows.T @ _solve(scipy.linalg.blas.dsyrk(1, rows.T, trans=1), strength, targets @ centring)
+    if squares is None:
+        rows, targets = _take(held)
+        solution = _product(rows, _solve(_add_squares(rows.T, None), strength, targets @ centring))
     else:
-        gram, moments = _fold(held, gram, moments)
-        solution = _solve(gram, strength, moments @ centring)
+        squares, moments = _fold(held, squares, moments) if held else (squares, moments)
+        solution = _solve(squares, strength, moments @ centring)
     return solution[:-1], solution[-1] + mean
 
 
-def _fold(held: list[Pairs], gram: np.ndarray | None, moments: np.ndarray | None) -> Pairs:
-    """Move the held rows into the upper triangle of X'X, and into X'Y."""
-    if gram is None or moments is None:
-        width = held[0][0].shape[1]
-        gram, moments = np.zeros((width, width), order="F"), np.zeros((width, 5))
-    if held:
-        rows, targets = (np.concatenate(parts, dtype=float) for parts in zip(*held, strict=True))
-        gram = scipy.linalg.blas.dsyrk(1, rows.T, beta=1, c=gram, overwrite_c=True)
-        moments += rows.T @ targets
-        held.clear()
-    return gram, moments
+def _take(held: list[Pairs]) -> Pairs:
+    rows, targets = map(np.concatenate, zip(*held, strict=True))
+    held.clear()
+    return rows, targets
+
+
+def _fold(held: list[Pairs], squares: np.ndarray | None, moments: np.ndarray | None) -> Pairs:
+    rows, targets = _take(held)
+    return _add_squares(rows, squares), _product(rows, targets) + (0 if moments is None else moments)
+
+
+def _add_squares(rows: np.ndarray, squares: np.ndarray | None) -> np.ndarray:
+    """Add `rows.T @ rows` to the upper triangle of `squares`."""
+    for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK].astype(float, order="C")
+        squares = scipy.linalg.blas.dsyrk(1, block.T, beta=1, c=squares, overwrite_c=True)
+    assert squares is not None
+    return squares
+
+
+def _product(rows: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`rows.T @ right` in float64, without a float64 copy of `rows`."""
+    return np.einsum("nd,nk->kd", rows, right, dtype=float).T
 
 
 def _solve(upper: np.ndarray, strength: float, right: np.ndarray) -> np.ndarray:
