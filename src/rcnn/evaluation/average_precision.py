@@ -99,10 +99,8 @@ def evaluate(
     if strangers := sorted(tables.detected - set(classes)):
         raise RcnnError(f"There are detections of classes that the detector lacks: {', '.join(strangers)}.")
     close = tables.close(tables.batches(), iou)
-    matches, strays = (
-        match(tables, close, iou),
-        tables.count_ahead(close, tables.strays(tables.batches(), close)),
-    )
+    matches = match(tables, close, iou)
+    strays = tables.count_ahead(close, tables.strays(tables.batches(), close))
     curves = class_curves(tables, close, matches.true, matches.false + strays, ~tables.objects.difficult)
     return Evaluation(
         ap={name: curve.ap for name, curve in curves.items()},

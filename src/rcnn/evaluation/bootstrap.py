@@ -82,10 +82,8 @@ def _mistakes_in_order(evaluation: Evaluation) -> np.ndarray:
 
     Those below their class's last hit cannot change AP, and are left out.
     """
-    tables, growing = (
-        evaluation.tables,
-        array("q"),
-    )  # grows in place, where concatenating needs twice the room
+    tables = evaluation.tables
+    growing = array("q")  # grows in place, where concatenating needs twice the room
     for found, row in tables.next_rows(evaluation.hits, evaluation.mistakes()):
         growing.frombytes((row * len(tables.image_ids) + found.image).tobytes())
     codes = np.asarray(growing)

@@ -29,9 +29,8 @@ class ImageFile:
 
 
 def describe_sample(sample: Sample, image: ImageFile) -> dict[str, Any]:
-    crowd = np.zeros_like(sample.difficult) if sample.crowd is None else sample.crowd
-    arrays = {"boxes": sample.boxes, "labels": sample.labels, "difficult": sample.difficult, "crowd": crowd}
-    return {"id": sample.id, "image": vars(image), **{name: array.tolist() for name, array in arrays.items()}}
+    columns = {name: getattr(sample, name).tolist() for name in ("boxes", "labels", "difficult", "crowd")}
+    return {"id": sample.id, "image": vars(image), **columns}
 
 
 def read_images(context: Context, split: str) -> list[ImageFile]:
