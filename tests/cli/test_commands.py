@@ -4,7 +4,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -133,8 +132,7 @@ def test_training_images_do_not_flatter_an_evaluation(command, trained, scenes):
 
 def test_evaluate_needs_no_images(command, real_data):
     folder = real_data / "data/voc2007-test-scoring"
-    with tarfile.open(folder / "annotations.tar.xz") as archive:
-        archive.extractall("voc", filter="data")
+    shutil.unpack_archive(folder / "annotations.tar.xz", "voc")
     metrics = json.loads(command("evaluate", "voc", "--detections", folder / "detections", "--json").out)
     assert np.sum(list(metrics["ap"].values())) / 19 == pytest.approx(0.720592, abs=1e-4)
 

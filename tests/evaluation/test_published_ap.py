@@ -1,7 +1,7 @@
 """A YOLOv2 model's detections on VOC2007 test, against the APs that were published with them."""
 
 import json
-import tarfile
+import shutil
 
 import numpy as np
 import pytest
@@ -13,8 +13,7 @@ from rcnn.evaluation.read_results import read_detections
 
 def test_reproduces_the_published_aps(real_data, tmp_path):
     folder = real_data / "data/voc2007-test-scoring"
-    with tarfile.open(folder / "annotations.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(folder / "annotations.tar.xz", tmp_path)
     dataset = read_dataset(tmp_path, need_images=False)
     results = read_detections(folder / "detections", dataset, dataset.samples)
     evaluation = evaluate(dataset.samples, results.detections, results.classes)
