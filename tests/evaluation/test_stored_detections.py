@@ -47,5 +47,6 @@ def test_memory_does_not_grow_with_the_false_detections(tmp_path):
         finally:
             tracemalloc.stop()
 
-    # Scores alone would take 4 bytes a detection. The sizes lie far apart, since a peak varies by some 300 kB.
-    assert peak(12 * IMAGES_A_PART) - peak(2 * IMAGES_A_PART) < 3 * len(strays) * 10 * IMAGES_A_PART
+    peak(1)  # a first call also pays for what NumPy imports on demand
+    # Scores alone would take 4 bytes a detection.
+    assert peak(8 * IMAGES_A_PART) - peak(2 * IMAGES_A_PART) < 3 * len(strays) * 6 * IMAGES_A_PART
