@@ -82,7 +82,7 @@ def finetune_head(
         head = MapHead(len(mean), params.width or DEFAULT_WIDTH, len(classes), features)
         head.mean, head.std = torch.tensor(mean), torch.tensor(std)
         weights = list(head.to(open_device(runtime)).parameters())
-        # Converted once a step. Autocast would convert fc6 at each of its four uses, which is a third of a step.
+        # Converted once a step. Autocast would convert fc6 and its gradient at each of four uses.
         working = deepcopy(head).to(training_type(runtime))
         say("The layers above the shared map are initialised at random and trained here.")
         losses = descend(head, [], set_gradients, params, checkpoints)
