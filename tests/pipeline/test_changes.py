@@ -103,3 +103,10 @@ def test_parameters_edited_while_dvc_runs_a_stage_are_not_recorded(experiment):
     lock = experiment.read("dvc.lock")
     assert "changed during the run" in experiment.run("dvc", fails=True)
     assert experiment.read("dvc.lock") == lock
+
+
+def test_an_edit_to_a_skipped_stage_is_recorded_in_the_lock(experiment):
+    experiment.run("snakemake")
+    experiment.edit("src/rcnn/pipeline/stages/head.py", "Stage:", "The stage:")
+    assert experiment.computes("snakemake") == []
+    experiment.run("dvc status --quiet")  # fails if anything is out of date

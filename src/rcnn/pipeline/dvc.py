@@ -154,7 +154,11 @@ def _link(target: Path, given: str, folder: Path) -> str:
 def _state(plan: Plan) -> str:
     root = plan.workspace.root
     files = ("dvc.lock", "dvc.yaml", "params.yaml", f"{LINKS}/dataset.json", f"{LINKS}/network.json")
-    return digest([[file_digest(root / name) for name in files], [job.id for job in plan.results.values()]])
+    keys = [job.id for job in plan.results.values()]
+    code = Sources(
+        plan.workspace.store.memo
+    ).digests  # the lock also lists that of skipped stages, which have no key
+    return digest([[file_digest(root / name) for name in files], keys, code])
 
 
 def _stage(stage: Stage, sources: Sources) -> dict[str, Any]:
