@@ -9,6 +9,7 @@ from rcnn.params.block import validate
 from rcnn.params.loading import merge, preset_values
 from rcnn.params.schema import Params
 from rcnn.pipeline.plan import make_plan
+from rcnn.pipeline.snakemake import marker
 from rcnn.pipeline.workspace import Workspace
 
 SIZES = (1000, 10_000)
@@ -44,6 +45,6 @@ def _run_jobs(root: Path, images: int, method: dict) -> pd.DataFrame:
     params = validate(Params, method | {"dataset": {"scenes": scenes}, "proposals": PROPOSALS})
     jobs = []
     for job in make_plan(params, Workspace(root, root)).unfinished():
-        timing = timed(f"python -m rcnn.pipeline job .rcnn/done/{job.id}", root)
+        timing = timed(f"python -m rcnn.pipeline job {marker(job.id)}", root)
         jobs += [done | {"MB": timing.peak_bytes / 1e6} for done in timing.jobs]
     return by_stage(jobs).agg({"seconds": "sum", "cpu_seconds": "sum", "MB": "max"})

@@ -155,9 +155,8 @@ def _state(plan: Plan) -> str:
     root = plan.workspace.root
     files = ("dvc.lock", "dvc.yaml", "params.yaml", f"{LINKS}/dataset.json", f"{LINKS}/network.json")
     keys = [job.id for job in plan.results.values()]
-    code = Sources(
-        plan.workspace.store.memo
-    ).digests  # the lock also lists that of skipped stages, which have no key
+    # The lock also lists the code of skipped stages, which have no key.
+    code = Sources(plan.workspace.store.memo).digests
     return digest([[file_digest(root / name) for name in files], keys, code])
 
 

@@ -1,13 +1,10 @@
 """Stage: generate, download or read the dataset, and choose its splits."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-import xxhash
 
 from rcnn.data.dataset import Sample
 from rcnn.data.files import dataset_files, is_image
@@ -66,5 +63,4 @@ def _write_listing(path: Path, rows: Iterable[dict[str, Any]]) -> str:
         for index, row in enumerate(rows):
             file.write((", " if index else "") + json.dumps(row, sort_keys=True))
         file.write("]")
-    with path.open("rb") as written:
-        return hashlib.file_digest(written, xxhash.xxh3_64).hexdigest()
+    return file_digest(path)
