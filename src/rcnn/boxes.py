@@ -23,7 +23,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
+    def __getitem__(self, rows: np.ndarray | slice) -> Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
 
 

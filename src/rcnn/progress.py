@@ -2,14 +2,11 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
 
-
-def progress(
+def progress[Item](
     items: Iterable[Item], label: str, total: int, unit: str = "image", done: int = 0
 ) -> Iterable[Item]:
     interval = 0.2 if sys.stderr.isatty() else 10  # a log keeps every update

@@ -1,6 +1,5 @@
 """A quicker start and exit for the commands. Programs that import the package are left as they are."""
 
-import atexit
 import gc
 import threading
 
@@ -13,4 +12,3 @@ def defer_garbage_collection() -> None:
     resume = threading.Timer(START_UP_SECONDS, gc.enable)
     resume.daemon = True
     resume.start()
-    atexit.register(gc.freeze)  # spares the last search, at exit

@@ -30,7 +30,7 @@ def load_tensors(path: Path) -> tuple[Arrays, Any]:
             return arrays, header["description"]
     except OSError as error:
         raise RcnnError(f"Cannot read {path}: {error}") from None
-    except (safetensors.SafetensorError, KeyError, ValueError, TypeError):
+    except safetensors.SafetensorError, KeyError, ValueError, TypeError:
         pass
     raise RcnnError(f"{path} is damaged, or was not written by rcnn")
 

@@ -15,6 +15,7 @@ from rcnn.errors import RcnnError
 from rcnn.evaluation.detection_files import write_coco, write_csv, write_voc
 from rcnn.progress import say
 from rcnn.report.drawing import draw_detections
+lazy from rcnn.detector.detector import Detector
 
 
 def run(arguments: Namespace) -> None:
@@ -22,8 +23,6 @@ def run(arguments: Namespace) -> None:
     drawings = _drawings(batch.paths, arguments.draw) if arguments.draw else {}
     if out and out.suffix.lower() not in (".json", ".csv", "") and not out.is_dir():
         raise RcnnError(f"--out should be a .json file, a .csv file or a folder, not {out}")
-
-    from rcnn.detector.detector import Detector  # after the quick checks, since it imports torch
 
     detector = Detector.load(arguments.model, device=arguments.device)
     waiting: deque[tuple[Path, np.ndarray]] = deque()  # itertools.tee would hold dozens of photos

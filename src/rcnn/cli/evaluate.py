@@ -14,6 +14,8 @@ from rcnn.evaluation.coco import coco_ap
 from rcnn.evaluation.read_results import read_detections
 from rcnn.pipeline.digests import file_digest
 from rcnn.progress import progress
+lazy from rcnn.detector.detector import Detector
+lazy from rcnn.detector.model import Model, image_fingerprint
 
 Scored = tuple[Sequence[Sample], Sequence[Detections], Sequence[str], Sequence[str]]  # ..., classes, notes
 
@@ -44,9 +46,6 @@ def run(arguments: Namespace) -> None:
 
 
 def _run_model(arguments: Namespace, samples: Sequence[Sample]) -> Scored:
-    from rcnn.detector.detector import Detector
-    from rcnn.detector.model import Model, image_fingerprint
-
     model, notes = Model.load(arguments.model), []
     unseen = [
         sample

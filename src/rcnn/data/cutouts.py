@@ -4,27 +4,27 @@ Only files that come inside the wheel, and that it lists as CC0 or free of copyr
 """
 
 from functools import cache
-from importlib.resources import files
 
 from PIL import Image, ImageChops, ImageDraw, ImageOps
+lazy import skimage.data
 
 _SIDE = 192  # about the largest that a subject is drawn, so shrinking one stays cheap
 
 # A subject is the union of its outlines in a photograph: four numbers bound an ellipse, more are a polygon.
 # fmt: off
 _SUBJECTS: dict[str, tuple[str, list[tuple[int, ...]]]] = {
-    "cat": ("chelsea.png", [(50, 0, 368, 298), (60, 0, 140, 0, 60, 110), (290, 10, 385, 0, 360, 110)]),
-    "cup": ("coffee.png", [(77, 76, 480, 387), (171, 16, 412, 207)]),
-    "astronaut": ("astronaut.png", [(153, 16, 302, 140), (178, 70, 276, 190)]),
-    "horse": ("grass.png", []),  # filled into the silhouette in horse.png
-    "shuttle": ("astronaut.png", [(410, 0, 433, 16, 452, 48, 456, 175, 460, 240, 420, 280, 382, 280, 353, 225,
+    "cat": ("chelsea", [(50, 0, 368, 298), (60, 0, 140, 0, 60, 110), (290, 10, 385, 0, 360, 110)]),
+    "cup": ("coffee", [(77, 76, 480, 387), (171, 16, 412, 207)]),
+    "astronaut": ("astronaut", [(153, 16, 302, 140), (178, 70, 276, 190)]),
+    "horse": ("grass", []),  # filled into the silhouette of skimage.data.horse
+    "shuttle": ("astronaut", [(410, 0, 433, 16, 452, 48, 456, 175, 460, 240, 420, 280, 382, 280, 353, 225,
                                    353, 199, 372, 175, 379, 48, 392, 16)]),
-    "coin": ("coins.png", [(306, 16, 364, 73)]),
-    "badge": ("astronaut.png", [(132, 347, 210, 425)]),
-    "photographer": ("camera.png", [(212, 66, 252, 82, 267, 133, 318, 145, 328, 196, 299, 276, 252, 311,
+    "coin": ("coins", [(306, 16, 364, 73)]),
+    "badge": ("astronaut", [(132, 347, 210, 425)]),
+    "photographer": ("camera", [(212, 66, 252, 82, 267, 133, 318, 145, 328, 196, 299, 276, 252, 311,
                                      201, 305, 148, 375, 2, 375, 2, 260, 68, 149, 156, 109, 177, 82)]),
-    "retina": ("retina.jpg", [(30, 40, 1385, 1385)]),
-    "helmet": ("astronaut.png", [(280, 345, 505, 511)]),
+    "retina": ("retina", [(30, 40, 1385, 1385)]),
+    "helmet": ("astronaut", [(280, 345, 505, 511)]),
 }
 # fmt: on
 
@@ -40,14 +40,13 @@ _DYES = {
 }
 
 CLASS_NAMES = (*_SUBJECTS, *(f"{dye}_{subject}" for dye in _DYES for subject in _SUBJECTS))
-TEXTURES = ("brick.png", "grass.png", "gravel.png", "ihc.png", "rocket.jpg", "hubble_deep_field.jpg")
-SUBJECT_PHOTOGRAPHS = ("chelsea.png", "coffee.png", "astronaut.png", "camera.png")
+TEXTURES = ("brick", "grass", "gravel", "immunohistochemistry", "rocket", "hubble_deep_field")
+SUBJECT_PHOTOGRAPHS = ("chelsea", "coffee", "astronaut", "camera")
 
 
 @cache
 def photograph(name: str) -> Image.Image:
-    with (files("skimage") / "data" / name).open("rb") as file:
-        return Image.open(file).convert("RGB")
+    return Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
 
 
 @cache
@@ -62,7 +61,7 @@ def cutout(class_name: str) -> Image.Image:
         for outline in outlines:
             (draw.ellipse if len(outline) == 4 else draw.polygon)(outline, fill=255)
     else:
-        mask = ImageChops.invert(photograph("horse.png").convert("L"))
+        mask = ImageChops.invert(photograph("horse").convert("L"))
         image = dyed(image.resize(mask.size), (120, 75, 40))
     image = dyed(image, _DYES[dye]) if dye else image.copy()
     image.putalpha(mask)

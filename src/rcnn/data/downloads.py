@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+lazy import pooch
+lazy from filelock import FileLock
+
 from rcnn.data.files import visible_files
 from rcnn.errors import RcnnError
 
@@ -57,8 +60,6 @@ def fetch_dataset(name: str, cache_folder: Path, mirrors: Sequence[str] = ()) ->
 
     `mirrors` replace the built-in addresses. Each is a web address or a folder that holds the archives.
     """
-    from filelock import FileLock
-
     target = cache_folder / name
     try:
         if not target.is_dir():
@@ -107,8 +108,6 @@ def _install(name: str, target: Path, mirrors: Sequence[str]) -> None:
 
 
 def _obtain(address: str, archive: str, sha256: str | None, kept: Path, scratch: Path) -> Path:
-    import pooch
-
     if (kept / archive).is_file():
         return kept / archive
     location = address.removesuffix(archive).rstrip("/")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from sys import intern
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from rcnn.errors import RcnnError
 
@@ -18,8 +18,6 @@ MAX_COCO_BYTES = 10**9  # COCO's own train2017 has 470 MB
 MAX_OBJECTS = 10_000  # in one image
 _NAMES_IN_A_NOTE = 10
 _PROBLEMS_IN_AN_ERROR = 200
-
-Parsed = TypeVar("Parsed")
 
 
 @dataclass(slots=True)
@@ -72,7 +70,7 @@ class Reading:
     def notes(self) -> tuple[str, ...]:
         return tuple(counted(topic, names) for topic, names in self.remarks.items())
 
-    def parse(self, name: str, parser: Callable[[bytes], Parsed], limit: int) -> Parsed | None:
+    def parse[Parsed](self, name: str, parser: Callable[[bytes], Parsed], limit: int) -> Parsed | None:
         """The parsed file, or None and a recorded problem. `parser` raises ValueError for bad content."""
         path = self.root / name
         try:

@@ -141,7 +141,7 @@ def _label_studio_numbers(reading: Reading, notes: str) -> list[int]:
     try:
         document: Any = reading.parse(notes, parse_json, MAX_TEXT_BYTES)
         numbers = [int(category["id"]) for category in document["categories"]]
-    except (KeyError, TypeError, ValueError, OverflowError):  # some other file of that name
+    except KeyError, TypeError, ValueError, OverflowError:  # some other file of that name
         return []
     if len(set(numbers)) < len(numbers):
         reading.problems.append(f"{notes}: two classes have one id; give each label its own category")

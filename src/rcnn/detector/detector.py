@@ -38,7 +38,7 @@ class Detector:
         self._scorer = Scorer(model, runtime)
 
     @classmethod
-    def load(cls, path: str | PathLike[str] | None = None, **options: Any) -> "Detector":
+    def load(cls, path: str | PathLike[str] | None = None, **options: Any) -> Detector:
         """Open a trained model or, without a path, the 20-class VOC model that comes with the package."""
         return cls(Model.load(VOC_MODEL if path is None else Path(path)), **options)
 

@@ -56,7 +56,7 @@ class Model:
         save_tensors(path, arrays, description)
 
     @staticmethod
-    def load(path: Path) -> "Model":
+    def load(path: Path) -> Model:
         file = path / FILE_NAME if path.is_dir() else path
         if not file.is_file():
             raise RcnnError(f"There is no model at {path}")

@@ -62,7 +62,7 @@ def read_detections(path: Path, dataset: Dataset, samples: Sequence[Sample]) -> 
     return table.finish(path)
 
 
-def _read_voc(file: Path, table: "_Table") -> None:
+def _read_voc(file: Path, table: _Table) -> None:
     written = unquote(file.stem)
     try:
         label = table.label(written if written in table.classes else _VOC_PREFIX.sub("", written))
@@ -84,7 +84,7 @@ def _read_voc(file: Path, table: "_Table") -> None:
                 table.problems[str(error)].append(f"{file.name} line {line_number}")
 
 
-def _read_coco(file: Path, table: "_Table") -> None:
+def _read_coco(file: Path, table: _Table) -> None:
     def compact(record: dict[str, Any]) -> Any:  # millions of dictionaries would take gigabytes
         return tuple(map(record.get, _COCO_FIELDS)) if "bbox" in record else record
 

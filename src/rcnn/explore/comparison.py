@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
+lazy import dvc.api
 
 from rcnn.explore.panels import Shown, show
 from rcnn.explore.run import Run
@@ -32,8 +33,6 @@ def experiments(run: Run) -> pd.DataFrame:
     workspace = run.plan.workspace
     if not uses_dvc(workspace):
         return pd.DataFrame([run.results.metrics], ["workspace"])[SCORES]
-    import dvc.api
-
     table = pd.DataFrame(dvc.api.exp_show(str(workspace.root)))
     table.index = pd.Index(table["Experiment"].fillna(table["rev"]), name=None)
     table = table[table["Experiment"].notna() | (table["rev"] == "workspace")]

@@ -24,7 +24,7 @@ class Run:
     plan: Plan
 
     @staticmethod
-    def open() -> "Run":
+    def open() -> Run:
         """The experiment whose `params.yaml` is in this folder or above it."""
         root = next(
             (path for path in (Path.cwd(), *Path.cwd().parents) if (path / "params.yaml").is_file()),

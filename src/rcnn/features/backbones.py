@@ -7,10 +7,13 @@ from typing import Any
 
 import torch
 from torch import nn
+lazy import timm
+lazy import torchvision
 
 from rcnn.errors import RcnnError
 from rcnn.features.catalogue import KNOWN
 from rcnn.params.schema import PLAIN_BACKBONES
+lazy from rcnn.features.dinov2 import Dinov2
 
 Run = Callable[..., Iterable[torch.Tensor]]  # `map`, or a thread pool's
 
@@ -44,8 +47,6 @@ class PlainBackbone(Backbone):
     """AlexNet or VGG16 up to pool5."""
 
     def __init__(self, name: str) -> None:
-        import torchvision
-
         super().__init__()
         with torch.device("meta"):  # spares initialising the fully connected layers
             self.layers: list[nn.Module] = list(torchvision.models.get_model(name).features)
@@ -69,8 +70,6 @@ class TimmBackbone(Backbone):
     """Any timm CNN, without its classifier."""
 
     def __init__(self, name: str) -> None:
-        import timm
-
         super().__init__()
         try:
             self.model = timm.create_model(name, num_classes=0)
@@ -95,7 +94,5 @@ class TimmBackbone(Backbone):
 def build_backbone(name: str) -> Backbone:
     """The architecture with random weights, drawn from torch's global generator."""
     if name.startswith("dinov2-") and name in KNOWN:
-        from rcnn.features.dinov2 import Dinov2
-
         return Dinov2(name).eval()
     return (PlainBackbone(name) if name in PLAIN_BACKBONES else TimmBackbone(name)).eval()

@@ -20,6 +20,8 @@ from rcnn.features.warping import Crops, plan_crops, resize, warp
 from rcnn.features.weights import load_backbone
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import FeatureParams
+lazy from rcnn.features.int8 import Int8Backbone
+lazy from rcnn.features.winograd import use_winograd
 
 Proposed = tuple[np.ndarray, np.ndarray]  # an image's pixels and boxes
 
@@ -58,16 +60,12 @@ class WarpExtractor:
         self.params, self.mean, self.device = params, backbone.mean, open_device(runtime)
         self.forward: Callable[[torch.Tensor], torch.Tensor]
         if runtime.precision == "int8":
-            from rcnn.features.int8 import Int8Backbone  # which alone needs scikit-image
-
             assert isinstance(backbone, PlainBackbone)
             self.forward = Int8Backbone(backbone, params)
         else:
             dtype = float_type(runtime)
             backbone.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             if isinstance(backbone, PlainBackbone) and runtime.device == "cpu" and dtype == torch.float32:
-                from rcnn.features.winograd import use_winograd  # which alone needs Numba
-
                 backbone.layers = list(map(use_winograd, backbone.layers))
             self.forward = lambda pixels: backbone(backbone.normalise(pixels, dtype)).float()
         self.batch_size = self._fit_batch()

@@ -12,7 +12,7 @@ class Head(nn.ModuleDict):
     """Holds whichever of its layers exist, by name."""
 
     @staticmethod
-    def from_arrays(arrays: dict[str, np.ndarray]) -> "Head":
+    def from_arrays(arrays: dict[str, np.ndarray]) -> Head:
         head = Head()
         for name in (name.removesuffix(".weight") for name in arrays if name.endswith(".weight")):
             outputs, inputs = arrays[f"{name}.weight"].shape

@@ -11,6 +11,7 @@ from rcnn.features.network import Network
 from rcnn.features.runtime import Runtime
 from rcnn.features.storage import Packed
 from rcnn.params.schema import FeatureParams
+lazy from rcnn.features.upper_layers import UpperLayers
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Regions:
         """The boxes as fractions of the image's width and height."""
         return (self.boxes / np.tile([self.width, self.height], 2)).astype(np.float32)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Regions":
+    def __getitem__(self, rows: np.ndarray | slice) -> Regions:
         return Regions(
             self.boxes[rows], self.width, self.height, self.stored if self.shared else self.stored[rows]
         )
@@ -44,8 +45,6 @@ class LayerReader:
         self.layer = layer
         self.upper = None
         if layer != "pool5" or params.regions == "shared":
-            from rcnn.features.upper_layers import UpperLayers
-
             self.upper = UpperLayers(network, params, runtime)
 
     def __call__(self, regions: Regions) -> np.ndarray:

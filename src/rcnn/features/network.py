@@ -16,7 +16,7 @@ class Network:
         return prefixed("backbone", self.backbone) | prefixed("head", self.head)
 
     @staticmethod
-    def from_arrays(arrays: Arrays, origin: dict[str, str]) -> "Network":
+    def from_arrays(arrays: Arrays, origin: dict[str, str]) -> Network:
         return Network(origin, under("backbone", arrays), under("head", arrays))
 
     def require_layer(self, layer: str) -> None:

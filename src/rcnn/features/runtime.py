@@ -4,6 +4,8 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 
+lazy import torch
+
 from rcnn.errors import RcnnError
 from rcnn.params.schema import PLAIN_BACKBONES, FeatureParams
 
@@ -19,24 +21,21 @@ class Runtime:
 
 def probe_hardware() -> list[str]:
     """This machine's GPUs (`cuda`, `mps`), and the precisions that its CPU has instructions for."""
-    import torch
-
+    instructions = torch.cpu.get_capabilities()
     # oneDNN also emulates bfloat16 on older AVX-512 processors, more slowly than float32.
-    native_bfloat16 = not X86 or torch.cpu._is_avx512_bf16_supported()
+    native_bfloat16 = not X86 or instructions.get("avx512_bf16")
     onednn = torch.backends.mkldnn.is_available()
     present = {
         "cuda": torch.cuda.is_available(),
         "mps": torch.backends.mps.is_available(),
         "bfloat16": onednn and native_bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported(),
-        "int8": onednn and torch.cpu._is_vnni_supported() and _bytes_multiply_exactly(),
+        "int8": onednn and instructions.get("avx512_vnni") and _bytes_multiply_exactly(),
     }
     return [name for name, found in present.items() if found]
 
 
 def _bytes_multiply_exactly() -> bool:
     """Where ONEDNN_MAX_CPU_ISA keeps oneDNN from VNNI, its sums saturate at 16 bits."""
-    import torch
-
     one, geometry, onednn = torch.ones(1), ([1, 1], [0, 0], [1, 1], 1), torch.ops.onednn
     inputs, weights = torch.full((1, 64, 4, 4), 255).byte(), torch.full((1, 64, 1, 1), 127).char()
     packed = onednn.qconv_prepack(weights, one, 1.0, 0, *geometry, None), one, torch.zeros(1).long(), None

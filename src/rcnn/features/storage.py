@@ -1,14 +1,21 @@
 """Features as they are stored: one byte a value with a scale for each row, compressed."""
 
 from collections.abc import Sequence
+from compression import zstd
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import zstandard
 
 from rcnn.errors import RcnnError
+
+# Short matches in these bytes cost more than they save, so leave the work to entropy coding.
+COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.min_match: 7,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Packed:
     def __len__(self) -> int:
         return len(self.scales)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Packed":
+    def __getitem__(self, rows: np.ndarray | slice) -> Packed:
         return Packed(self.values[rows], self.scales[rows])
 
     def unpack(self) -> np.ndarray:
@@ -31,13 +38,11 @@ class Packed:
 
     def to_bytes(self) -> bytes:
         arrays = {"values": np.ascontiguousarray(self.values), "scales": np.ascontiguousarray(self.scales)}
-        # Short matches in these bytes cost more than they save, so leave the work to entropy coding.
-        settings = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, write_checksum=True)
-        return zstandard.ZstdCompressor(compression_params=settings).compress(safetensors.numpy.save(arrays))
+        return zstd.compress(safetensors.numpy.save(arrays), options=COMPRESSION)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Packed":
-        return Packed(**safetensors.numpy.load(zstandard.decompress(data)))
+    def from_bytes(data: bytes) -> Packed:
+        return Packed(**safetensors.numpy.load(zstd.decompress(data)))
 
 
 def pack(rows: Any, *, compact: bool, library: Any = np) -> Packed:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+lazy from torchvision.ops import roi_align
 
 from rcnn.boxes import centres, from_centres, sizes
 from rcnn.features.devices import working_on
@@ -25,7 +26,7 @@ class Crops:
     def __len__(self) -> int:
         return len(self.windows)
 
-    def __getitem__(self, rows: slice) -> "Crops":
+    def __getitem__(self, rows: slice) -> Crops:
         return Crops(self.image, self.windows[rows], None if self.limits is None else self.limits[rows])
 
 
@@ -87,8 +88,6 @@ def _warp_with_opencv(
 def _warp_on_device(
     image: torch.Tensor, windows: np.ndarray, size: int, fill: tuple[int, ...]
 ) -> torch.Tensor:
-    from torchvision.ops import roi_align
-
     mean = torch.tensor(fill, dtype=torch.float32, device=image.device)
     # roi_align repeats edge pixels for one pixel's width; a frame of zeros makes it fade as OpenCV does.
     framed = torch.nn.functional.pad((image - mean).permute(2, 0, 1), (1, 1, 1, 1))

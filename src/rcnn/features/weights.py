@@ -7,6 +7,8 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import nn
+lazy from huggingface_hub import hf_hub_download
+lazy from torchvision.models import AlexNet_Weights
 
 from rcnn.errors import RcnnError
 from rcnn.features.backbones import Backbone, build_backbone
@@ -84,8 +86,6 @@ def _download(name: str, backbone: Backbone, revision: str | None) -> tuple[Path
 
 
 def _download_alexnet() -> tuple[Path, dict[str, str]]:
-    from torchvision.models import AlexNet_Weights
-
     weights = AlexNet_Weights.IMAGENET1K_V1
     weights.get_state_dict(check_hash=True, weights_only=True)
     file = Path(torch.hub.get_dir(), "checkpoints", weights.url.rpartition("/")[2])
@@ -93,8 +93,6 @@ def _download_alexnet() -> tuple[Path, dict[str, str]]:
 
 
 def _download_from_hub(name: str, backbone: Backbone, revision: str | None) -> tuple[Path, dict[str, str]]:
-    from huggingface_hub import hf_hub_download
-
     repository = describe(name).repository or backbone.model.pretrained_cfg.get("hf_hub_id")
     if not repository:
         raise LookupError("timm has none on the hub")

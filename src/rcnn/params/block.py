@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
@@ -32,10 +32,7 @@ class Block(BaseModel):
         return default if value is None and isinstance(default, Block) else value  # a heading with no keys
 
 
-AnyBlock = TypeVar("AnyBlock", bound=Block)
-
-
-def validate(schema: type[AnyBlock], values: Mapping[str, Any]) -> AnyBlock:
+def validate[AnyBlock: Block](schema: type[AnyBlock], values: Mapping[str, Any]) -> AnyBlock:
     """Check `values` against `schema`, and list every problem in one error."""
     try:
         return schema.model_validate(values)

@@ -1,7 +1,7 @@
 """Settings of selective search, and the modes that fill in whatever is left unset."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -62,8 +62,9 @@ def _without_repeats(values: tuple) -> tuple:
     return tuple(dict.fromkeys(values))
 
 
-Value = TypeVar("Value")
-OneOrMore = Annotated[tuple[Value, ...], BeforeValidator(_listed), AfterValidator(_without_repeats)]
+type OneOrMore[Value] = Annotated[
+    tuple[Value, ...], BeforeValidator(_listed), AfterValidator(_without_repeats)
+]
 ColourSpace = Annotated[Literal["hsv", "lab", "rgi", "rgb", "h", "i"], BeforeValidator(_lower)]
 Mix = Annotated[str, AfterValidator(_check_mix)]
 

@@ -8,14 +8,14 @@ from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from platform import python_version
-from typing import Any, TypeVar
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from rcnn import __version__
 from rcnn.data.downloads import fetch_dataset
 from rcnn.features.runtime import Runtime
-from rcnn.params.block import AnyBlock, Block, validate
+from rcnn.params.block import Block, validate
 from rcnn.params.schema import Params
 from rcnn.pipeline.inputs import SCENES, dataset_folder, weights_file
 from rcnn.pipeline.job import Job
@@ -23,7 +23,6 @@ from rcnn.pipeline.store import read_manifest
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import progress
 
-Item = TypeVar("Item")
 PACKAGES = (
     "numba",
     "numpy",
@@ -89,7 +88,9 @@ class Context:
         index, count = self.job.shard
         return set(sorted(set(digests))[index::count])
 
-    def per_image(self, items: Mapping[str, Item], compute: Callable[[list[Item]], Iterable[bytes]]) -> None:
+    def per_image[Item](
+        self, items: Mapping[str, Item], compute: Callable[[list[Item]], Iterable[bytes]]
+    ) -> None:
         """Write a file for each name, computing only what no earlier job has."""
         names = sorted(self.workspace.store.reuse(self.job.stage, self.job.recipe, items, self.output))
         self.images_computed = len(names)
@@ -142,7 +143,7 @@ class Context:
         return self.output / name
 
 
-def _restricted(block: AnyBlock, declared: set[str], prefix: str = "") -> AnyBlock:
+def _restricted[AnyBlock: Block](block: AnyBlock, declared: set[str], prefix: str = "") -> AnyBlock:
     copy = block.model_copy()
     for name, field in type(block).model_fields.items():
         key, value = prefix + (field.alias or name), getattr(block, name)

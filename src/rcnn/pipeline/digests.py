@@ -1,5 +1,6 @@
 """Content hashes, remembered so that an unchanged file is read only once."""
 
+import hashlib
 import json
 import os
 import time
@@ -21,11 +22,8 @@ def digest(value: Any) -> str:
 
 
 def file_digest(path: Path | str) -> str:
-    hasher = xxhash.xxh3_128()
-    with open(path, "rb") as file:  # noqa: PTH123
-        while block := file.read(1 << 20):
-            hasher.update(block)
-    return hasher.hexdigest()
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 class Memo:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+lazy from dvc.exceptions import DvcException
+lazy from dvc.repo import Repo
 
 from rcnn.data.files import dataset_files
 from rcnn.errors import RcnnError
@@ -124,9 +126,6 @@ def is_committed(plan: Plan) -> bool:
 
 def commit(plan: Plan) -> None:
     """Record the published results in `dvc.lock`, so that DVC sees nothing to do."""
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
-
     logging.getLogger("dvc").setLevel(logging.WARNING)
     link_inputs(plan)
     try:

@@ -4,14 +4,14 @@ import filecmp
 import hashlib
 from pathlib import Path
 
+lazy from dvc.config import Config
+
 from rcnn.parallel import ordered_map
 from rcnn.pipeline.workspace import Workspace
 
 
 def drop_damaged_copies(workspace: Workspace, folder: Path, workers: int) -> None:
     """Delete from the cache what differs from the file in `folder` that it stands for."""
-    from dvc.config import Config
-
     dvc_folder = workspace.root / ".dvc"
     cache = Path(Config(str(dvc_folder))["cache"].get("dir") or dvc_folder / "cache") / "files/md5"
 

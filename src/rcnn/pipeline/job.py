@@ -45,7 +45,7 @@ class Job:
             write_atomically(path, text)
 
     @staticmethod
-    def load(workspace: Workspace, job_id: str) -> "Job":
+    def load(workspace: Workspace, job_id: str) -> Job:
         return Job(**json.loads(_path(workspace, job_id).read_bytes()))
 
 

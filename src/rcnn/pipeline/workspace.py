@@ -14,11 +14,11 @@ class Workspace:
     home: Path  # holds the store, and anchors relative paths; not `root` in DVC's temporary copies
 
     @staticmethod
-    def here() -> "Workspace":
+    def here() -> Workspace:
         return Workspace(Path.cwd(), Path.cwd())
 
     @staticmethod
-    def of_workflow() -> "Workspace":
+    def of_workflow() -> Workspace:
         return Workspace(Path.cwd(), Path(os.environ.get("DVC_ROOT") or Path.cwd()))
 
     @cached_property

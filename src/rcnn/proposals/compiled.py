@@ -5,24 +5,23 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite.binding import get_host_cpu_name
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+lazy from filelock import FileLock
 
 # Reordered sums let loops vectorise; NumPy's error model spares a check at every division.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(function, **options))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, at its first call, and keep the machine code on disk."""
     # Numba checks only the file that defines a kernel, not those of its helpers and constants. It names
     # cache files after the function, so with a digest in the name an edit to any of them misses the cache.
@@ -36,8 +35,6 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         if compiled.overloads:
             return compiled(*arguments)
-        from filelock import FileLock
-
         lock = FileLock(f"{compiled.stats.cache_path}/{function.__name__}.lock")
         # Of several jobs that start together, one compiles and the others load its result.
         with ExitStack() as stack:

@@ -9,6 +9,7 @@ from rcnn.pipeline.plan import Plan
 from rcnn.pipeline.stages.detections import WITH_BBOX, load_detections
 from rcnn.pipeline.stages.listings import read_images, read_labelled
 from rcnn.studies.definition import Study
+lazy from rcnn.detector.detector import Detector
 
 Row = dict[str, Any]
 TIMED_IMAGES = 16
@@ -59,8 +60,6 @@ def _evaluation(plan: Plan) -> Evaluation:
 
 def _seconds_an_image(plan: Plan) -> float:
     """From the file to the boxes. The stages' own times would leave out whatever they reused."""
-    from rcnn.detector.detector import Detector  # which alone needs torch
-
     context = plan.context("detect")
     paths = [image.path(context) for image in read_images(context, "test")[:TIMED_IMAGES]]
     detector = Detector.load(plan.folder("model"), device=plan.params.features.device)

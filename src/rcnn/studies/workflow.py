@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+lazy import pandas as pd
+
 from rcnn.files import write_atomically
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
@@ -12,6 +14,11 @@ from rcnn.pipeline.snakemake import marker, overrides, sync_markers
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
 from rcnn.studies.definition import Study, plan_study
+lazy from rcnn.evaluation.detection_files import spreadsheet_text
+lazy from rcnn.report.figures import to_svg
+lazy from rcnn.studies.figure import study_figure
+lazy from rcnn.studies.findings import findings
+lazy from rcnn.studies.table import study_rows
 
 
 def prepare_studies(config: Mapping[str, Any]) -> tuple[list[str], str]:
@@ -25,14 +32,6 @@ def prepare_studies(config: Mapping[str, Any]) -> tuple[list[str], str]:
 
 
 def write_studies(request: str) -> None:
-    import pandas as pd  # not while the Snakefile is read
-
-    from rcnn.evaluation.detection_files import spreadsheet_text
-    from rcnn.report.figures import to_svg
-    from rcnn.studies.figure import study_figure
-    from rcnn.studies.findings import findings
-    from rcnn.studies.table import study_rows
-
     workspace = Workspace.of_workflow()
     for study in _plan(json.loads(Path(request).read_bytes()), workspace):
         jobs = [job.id for plan in study.plans.values() for job in plan.results.values()]

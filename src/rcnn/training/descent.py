@@ -67,7 +67,7 @@ def rate_factor(step: int, params: FinetuneParams) -> float:
 
 def sum_gradients(weights: Sequence[nn.Parameter], pieces: Iterable[Sequence[torch.Tensor]]) -> None:
     """Set the weights' gradients. Added in the order given, they do not depend on which thread finished first."""
-    totals = reduce(lambda sums, piece: list(map(torch.add, sums, piece)), pieces)
+    totals = reduce(lambda sums, piece: list(map(torch.add, sums, piece, strict=True)), pieces)
     for weight, total in zip(weights, totals, strict=True):
         # Fused optimisers walk memory in order, so a gradient needs its weight's layout.
         weight.grad = (torch.empty_like(weight) if weight.grad is None else weight.grad).copy_(total)

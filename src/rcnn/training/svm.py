@@ -33,7 +33,7 @@ class Negatives:
     ids: np.ndarray  # (N,) image << 32 | region, so that a later pass adds none twice
     priorities: np.ndarray  # (N,) which to keep when the cache is full: the score, or a random number
 
-    def __getitem__(self, kept: np.ndarray) -> "Negatives":
+    def __getitem__(self, kept: np.ndarray) -> Negatives:
         return Negatives(self.rows[kept], self.ids[kept], self.priorities[kept])
 
 

@@ -39,7 +39,7 @@ def run(context: Context) -> None:
         images = [image_file(sample) for sample in samples]
         for name, rows in (
             (f"{split}_images", map(vars, images)),
-            (f"{split}_labels", map(describe_sample, samples, images)),
+            (f"{split}_labels", map(describe_sample, samples, images, strict=True)),
         ):
             fingerprints[name] = _write_listing(context.output / f"{name}.json", rows)
 

@@ -1,6 +1,6 @@
 """Stage: detections in the test images, with and without box regression."""
 
-from itertools import islice
+from itertools import batched
 
 from rcnn.boxes import Detections
 from rcnn.detector.model import Model
@@ -24,8 +24,8 @@ def run(context: Context) -> None:
 
     description = {"classes": model.classes, "backbone": model.network.origin, "images": len(images)}
     with scorer.repeatable():
-        found = iter(progress(ordered_map(detect, images, context.workers), "Detecting", len(images)))
-        for part, pairs in enumerate(iter(lambda: list(islice(found, IMAGES_A_PART)), [])):
+        found = progress(ordered_map(detect, images, context.workers), "Detecting", len(images))
+        for part, pairs in enumerate(batched(found, IMAGES_A_PART, strict=False)):
             regressed, unregressed = zip(*pairs, strict=True)
             save_part(context.output / WITH_BBOX, part, regressed, description)
             save_part(context.output / WITHOUT_BBOX, part, unregressed, description)

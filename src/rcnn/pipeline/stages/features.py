@@ -11,6 +11,7 @@ from rcnn.parallel import ordered_map
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.stages.listings import ImageFile, read_images, read_labelled
 from rcnn.pipeline.stages.stored import NO_BOXES, features_name, read_network, region_boxes
+lazy from rcnn.features.extraction import open_extractor
 
 Item = tuple[ImageFile, Sample | None]
 
@@ -27,8 +28,6 @@ def run(context: Context) -> None:
         return load_image(item[0].path(context)), boxes(item)
 
     def compute(missing: list[Item]) -> Iterator[bytes]:
-        from rcnn.features.extraction import open_extractor  # imports torch, which a reused shard never needs
-
         extract = open_extractor(network, params, context.runtime)
         return ordered_map(Packed.to_bytes, extract(ordered_map(load, missing, workers), workers), workers)
 
