@@ -98,7 +98,15 @@ def build_parser() -> ArgumentParser:
     )
 
     for runs_model in (detect, evaluate):
-        runs_model.add_argument("--device", default="auto", choices=("auto", "cpu", "cuda", "mps"))
+        runs_model.add_argument(
+            "--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps"
+        )
+        runs_model.add_argument(
+            "--precision",
+            default="auto",
+            choices=("auto", "float32", "bfloat16", "float16", "int8"),
+            help="default: the one that the model was trained in, if this device has it",
+        )
 
     store = command("store", "show the size of this folder's store of finished stages", "", "--prune")
     store.add_argument("--prune", action="store_true", help="delete what no current result needs")

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
     if out and out.suffix.lower() not in (".json", ".csv", "") and not out.is_dir():
         raise RcnnError(f"--out should be a .json file, a .csv file or a folder, not {out}")
 
-    detector = Detector.load(arguments.model, device=arguments.device)
+    detector = Detector.load(arguments.model, device=arguments.device, precision=arguments.precision)
     waiting: deque[tuple[Path, np.ndarray]] = deque()  # itertools.tee would hold dozens of photos
 
     def remembered() -> Iterator[np.ndarray]:

@@ -30,9 +30,11 @@ VOC_MODEL = Path(__file__).parent / "voc.safetensors"
 class Detector:
     """Runs the same functions as the pipeline's stages, so it gives the same detections."""
 
-    def __init__(self, model: Model, *, device: str = "auto", workers: int | None = None) -> None:
+    def __init__(
+        self, model: Model, *, device: str = "auto", precision: str = "auto", workers: int | None = None
+    ) -> None:
         self.model, self.workers = model, workers or available_cores()
-        features = _for_this_machine(model.settings.features, device)
+        features = _for_this_machine(model.settings.features, device, precision)
         runtime = choose_runtime(features)
         self._extract = open_extractor(model.network, features, runtime)
         self._scorer = Scorer(model, runtime)
@@ -89,9 +91,11 @@ class Detector:
             )
 
 
-def _for_this_machine(trained: FeatureParams, device: str) -> FeatureParams:
-    """The precision that the model was trained with, unless this machine has no instructions for it."""
-    automatic = validate(FeatureParams, trained.model_dump() | {"device": device, "precision": "auto"})
+def _for_this_machine(trained: FeatureParams, device: str, precision: str) -> FeatureParams:
+    """`auto` is the precision that the model was trained with, unless this machine has no instructions for it."""
+    automatic = validate(FeatureParams, trained.model_dump() | {"device": device, "precision": precision})
+    if precision != "auto":
+        return automatic
     best = choose_runtime(automatic)
     native = trained.precision in ("float32", best.precision, best.float_precision)
     return automatic.model_copy(update={"precision": trained.precision}) if native else automatic

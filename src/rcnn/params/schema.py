@@ -1,8 +1,17 @@
 """The typed schema of `params.yaml`. Defaults are the paper's settings, except that fine-tuning is off."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from rcnn.params.block import Block, Fraction, Name
 from rcnn.params.dataset import DatasetParams
@@ -13,6 +22,12 @@ Overlap = Annotated[float, Field(gt=0, le=1)]
 
 # The paper's two networks: plain stacks of convolutions, followed by fc6 and fc7.
 PLAIN_BACKBONES = ("alexnet", "vgg16")
+
+
+def _check_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise ValueError(f"should be auto, cpu, mps, cuda, or one GPU such as cuda:1, not {name!r}")
+    return name
 
 
 class FeatureParams(Block):
@@ -26,7 +41,7 @@ class FeatureParams(Block):
     map_size: Annotated[int, Field(ge=64, le=2048)] = 448
     map_context: Fraction = 0.08
     bins: Annotated[int, Field(ge=1, le=14)] | None = None
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    device: Annotated[str, AfterValidator(_check_device)] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     compact: bool = True
 
