@@ -136,7 +136,7 @@ def _read_annotations(
         reading.note(
             "Files that number their categories differently; COCO results follow the first file", name
         )
-    reading.category_ids = ids | reading.category_ids
+    reading.category_ids |= {label: key for label, key in ids.items() if label not in reading.category_ids}
     reading.declared_classes += categories.values()
 
 

@@ -33,7 +33,9 @@ class Dataset:
     classes: tuple[str, ...]
     splits: dict[str, tuple[Sample, ...]]
     notes: tuple[str, ...] = ()  # what was left out or decided, for the user to read
-    category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own ids, unused categories included
+    # The dataset's own classes in its own order, unused ones included, each with its id in COCO results:
+    # COCO's id, or YOLO's index plus 1 as Ultralytics writes it. Empty where the format numbers no classes.
+    category_ids: dict[str, int] = field(default_factory=dict)
 
     @property
     def samples(self) -> tuple[Sample, ...]:

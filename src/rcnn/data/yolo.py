@@ -51,6 +51,9 @@ def read_yolo(root: Path, files: list[str]) -> Reading:
     for entry in reading.entries:
         if entry.image:
             _read_rows(reading, entry, classes, has_keypoints="kpt_shape" in config)
+    numbered = classes or {int(item.name): item.name for entry in reading.entries for item in entry.objects}
+    for index, name in sorted(numbered.items()):
+        reading.category_ids.setdefault(name, index + 1)
     _add_images(reading, images, _split_members(reading, files, images, config_file, config))
     return reading
 
