@@ -15,7 +15,7 @@ from rcnn.pipeline.stages.detections import IMAGES_A_PART, load_detections, save
 
 
 def stored(folder, detections):
-    description = {"classes": sorted(CLASSES), "backbone": {}, "images": len(detections)}
+    description = {"classes": CLASSES, "backbone": {}, "images": len(detections)}
     for part, start in enumerate(range(0, len(detections), IMAGES_A_PART)):
         save_part(folder, part, detections[start : start + IMAGES_A_PART], description)
     return load_detections(folder)[0]

@@ -13,7 +13,7 @@ from rcnn.params.proposals import ProposalParams
 from rcnn.params.schema import DetectParams, FeatureParams, ModelParams
 from rcnn.tensor_file import Arrays, load_tensors, prefixed, save_tensors, under
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"  # inside a folder that is given as a model
 
 
@@ -33,13 +33,15 @@ class Settings(Block):
 
 @dataclass(frozen=True)
 class Model:
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # those with a training object, in the training set's own order
     settings: Settings
     network: Network
     svm: Arrays  # weights (C, D), bias (C,), typical_positive (C,); empty where the softmax scores
     regression: Arrays  # weights (C, 4, D), bias (C, 4); empty where the head moves the boxes
     trained_on: np.ndarray  # (N,) the `image_fingerprint` of each training image
     provenance: dict[str, Any] = field(default_factory=dict)
+    # The training set's own numbering, classes without an object included. Empty if it has none.
+    category_ids: dict[str, int] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         arrays = (
@@ -49,6 +51,7 @@ class Model:
         description = {
             "format_version": FORMAT_VERSION,
             "classes": self.classes,
+            "category_ids": self.category_ids,
             "settings": self.settings.model_dump(mode="json"),
             "backbone": self.network.origin,
             "provenance": self.provenance,
@@ -68,6 +71,8 @@ class Model:
                 f"{file} has model format {description['format_version']}, and this version of rcnn reads up to "
                 f"{FORMAT_VERSION}. Upgrade rcnn."
             )
+        if description["format_version"] == 1:
+            description = _from_format_1(description)
         return Model(
             tuple(description["classes"]),
             validate(Settings, description["settings"]),
@@ -76,4 +81,13 @@ class Model:
             under("regression", arrays),
             arrays["trained_on"],
             description["provenance"],
+            description["category_ids"],
         )
+
+
+def _from_format_1(description: dict[str, Any]) -> dict[str, Any]:
+    """It kept no category ids, and stored a cap of 300 detections wherever the user had set none."""
+    settings = description["settings"]
+    if settings["detect"]["max_detections"] == 300:
+        settings = settings | {"detect": settings["detect"] | {"max_detections": None}}
+    return description | {"settings": settings, "category_ids": {}}

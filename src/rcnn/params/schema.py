@@ -94,7 +94,7 @@ class DetectParams(Block):
     nms_iou: Fraction = 0.3
     rescore: bool = False
     vote_iou: Annotated[float, Field(gt=0, lt=1)] | None = None
-    max_detections: PositiveInt = 300
+    max_detections: PositiveInt | None = None
 
 
 class EvaluateParams(Block):

@@ -3,8 +3,8 @@
 import json
 import os
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from rcnn.data.dataset import Sample
 from rcnn.data.files import dataset_files, is_image
@@ -14,7 +14,7 @@ from rcnn.data.splits import choose_splits, refuse_copies
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.digests import file_digest
 from rcnn.pipeline.inputs import SCENES
-from rcnn.pipeline.stages.listings import ImageFile, describe_sample
+from rcnn.pipeline.stages.listings import ImageFile, describe_categories, describe_sample
 from rcnn.progress import say
 
 
@@ -37,9 +37,10 @@ def run(context: Context) -> None:
     fingerprints = {}
     for split, samples in (("train", splits.train), ("test", splits.test)):
         images = [image_file(sample) for sample in samples]
+        labels = map(describe_sample, samples, images, strict=True)
         for name, rows in (
             (f"{split}_images", map(vars, images)),
-            (f"{split}_labels", map(describe_sample, samples, images, strict=True)),
+            (f"{split}_labels", chain([describe_categories(dataset.category_ids)], labels)),
         ):
             fingerprints[name] = _write_listing(context.output / f"{name}.json", rows)
 
@@ -56,7 +57,7 @@ def run(context: Context) -> None:
     context.write_json("summary.json", summary)
 
 
-def _write_listing(path: Path, rows: Iterable[dict[str, Any]]) -> str:
+def _write_listing(path: Path, rows: Iterable[object]) -> str:
     """Write a JSON list a row at a time, since the whole would outweigh the dataset. Returns its digest."""
     with path.open("w") as file:
         file.write("[")

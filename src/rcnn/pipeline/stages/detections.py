@@ -15,12 +15,13 @@ IMAGES_A_PART = 100
 
 
 def save_part(folder: Path, part: int, detections: Sequence[Detections], description: dict[str, Any]) -> None:
-    """`description` has the model's sorted `classes`, its `backbone`, and the number of `images` in all parts."""
+    """`description` has the model's `classes`, its `backbone`, and the number of `images` in all parts."""
     labels = np.concatenate([found.labels for found in detections])
+    numbers = {name: number for number, name in enumerate(description["classes"])}
     arrays = {
         "boxes": np.concatenate([found.boxes for found in detections]),
         "scores": np.concatenate([found.scores for found in detections]),
-        "labels": np.searchsorted(description["classes"], labels).astype(np.int32),
+        "labels": np.array([numbers[name] for name in labels.tolist()], np.int32),
         "starts": np.cumsum([0, *map(len, detections)]),
     }
     save_tensors(_part_file(folder, part), arrays, description)

@@ -1,4 +1,7 @@
-"""The dataset as later stages read it: `<split>_images.json` and `<split>_labels.json`."""
+"""The dataset as later stages read it: `<split>_images.json` and `<split>_labels.json`.
+
+The labels' first row is the dataset's numbering of its classes, so a stage that reads it is keyed on it.
+"""
 
 import json
 from dataclasses import dataclass
@@ -26,6 +29,11 @@ class ImageFile:
         if file_digest(path) != self.digest:
             raise RcnnError(f"{path} has changed since the dataset was read. Run again.")
         return path
+
+
+def describe_categories(category_ids: dict[str, int]) -> list[tuple[str, int]]:
+    """Pairs, since the keys of a JSON object would be sorted."""
+    return list(category_ids.items())
 
 
 def describe_sample(sample: Sample, image: ImageFile) -> dict[str, Any]:
@@ -59,13 +67,19 @@ def read_labelled(
         return sample, image
 
     # Converted while it is parsed: as lists, all the boxes would take several times the memory.
-    return json.loads(context.listing(f"{split}_labels").read_bytes(), object_hook=convert)
+    return json.loads(context.listing(f"{split}_labels").read_bytes(), object_hook=convert)[1:]
+
+
+def read_category_ids(context: Context) -> dict[str, int]:
+    return dict(json.loads(context.listing("train_labels").read_bytes(), object_hook=lambda row: None)[0])
 
 
 def trained_classes(context: Context) -> list[str]:
-    """Those with a training object."""
+    """Those with a training object, in the dataset's own order or else by name."""
     samples = (sample for sample, _ in read_labelled(context, "train"))
-    return sorted({name for sample in samples for name in sample.labels[~sample.difficult].tolist()})
+    names = {name for sample in samples for name in sample.labels[~sample.difficult].tolist()}
+    numbered = [name for name in read_category_ids(context) if name in names]
+    return numbered + sorted(names.difference(numbered))
 
 
 def read_proposals(context: Context, split: str, image: ImageFile, *, cut: bool = True) -> np.ndarray:

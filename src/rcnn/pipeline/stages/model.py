@@ -7,7 +7,7 @@ import numpy as np
 from rcnn.detector.model import FILE_NAME, Model, Settings, image_fingerprint
 from rcnn.params.block import validate
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.listings import read_labelled, trained_classes
+from rcnn.pipeline.stages.listings import read_category_ids, read_labelled, trained_classes
 from rcnn.pipeline.stages.stored import network_stage, read_network
 from rcnn.tensor_file import Arrays, load_tensors
 
@@ -24,7 +24,14 @@ def run(context: Context) -> None:
     classes, settings = tuple(trained_classes(context)), validate(Settings, blocks)
     images = np.array([image_fingerprint(image.digest) for _, image in read_labelled(context, "train")])
     model = Model(
-        classes, settings, read_network(context), learnt("svm"), learnt("bbox"), images, context.provenance
+        classes,
+        settings,
+        read_network(context),
+        learnt("svm"),
+        learnt("bbox"),
+        images,
+        context.provenance,
+        read_category_ids(context),
     )
     model.save(context.output / FILE_NAME)
 
