@@ -28,7 +28,7 @@ from rcnn.data.images import load_image
 from rcnn.data.reading import read_dataset
 from rcnn.data.splits import choose_splits
 from rcnn.evaluation.average_precision import evaluate
-from rcnn.features.runtime import probe_hardware
+from rcnn.features.hardware import Hardware
 from rcnn.features.weights import load_backbone, prepare_network
 from rcnn.params.dataset import DatasetParams
 from rcnn.params.schema import FeatureParams
@@ -41,7 +41,7 @@ class Bfloat16(torch.nn.Module):
 
     def __init__(self, inner: torch.nn.Module) -> None:
         super().__init__()
-        self.inner, self.native = inner, "bfloat16" in probe_hardware()
+        self.inner, self.native = inner, "bfloat16" in Hardware().precisions()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor | dict[str, torch.Tensor]:
         with torch.autocast("cpu", torch.bfloat16, self.native):

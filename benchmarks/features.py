@@ -1,14 +1,12 @@
 """AlexNet to fc7, warping included, against plain batched PyTorch. RCNN_TEST_DATA names the data folder.
 
-    python benchmarks/features.py              # this machine's GPU if it has one, else its CPU
-    python benchmarks/features.py --device cpu
+    python benchmarks/features.py [DEVICE]
 
-With PYTHONPATH=src it needs no installation: torch, torchvision, Numba, OpenCV, Pillow, safetensors, pydantic,
-zstandard, xxhash, threadpoolctl and tqdm suffice (and scikit-image, for int8 on a CPU).
+Without a device it takes this machine's GPU if there is one.
 """
 
-import argparse
 import os
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,9 +22,10 @@ from torchvision import transforms
 
 from rcnn.data.images import load_image
 from rcnn.features.extraction import Proposed, open_extractor
+from rcnn.features.hardware import Hardware
 from rcnn.features.head import Head
 from rcnn.features.layers import LayerReader, Regions
-from rcnn.features.runtime import choose_runtime, probe_hardware
+from rcnn.features.runtime import choose_runtime
 from rcnn.features.storage import Packed
 from rcnn.features.weights import prepare_network, to_arrays
 from rcnn.parallel import available_cores, ordered_map
@@ -34,6 +33,7 @@ from rcnn.params.schema import FeatureParams
 from rcnn.proposals.search import selective_search
 
 DATA = Path(os.environ["RCNN_TEST_DATA"])
+WEIGHTS = DATA / "weights/alexnet-conv.safetensors"
 NORMALISE = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 WORKERS = available_cores()
 
@@ -70,7 +70,7 @@ def plain_gpu(model: torch.nn.Module, images: list[Proposed]) -> None:
 
 def ours(params: FeatureParams) -> Callable[[list[Proposed]], float]:
     """All that the pipeline does: warp, pool5, compress for the disk, read back, fc6, fc7. Returns bytes stored."""
-    network = prepare_network(params, DATA / "weights/alexnet-conv.safetensors", will_train=False)
+    network = prepare_network(params, WEIGHTS, will_train=False)
     head = Head()
     head.complete(9216, 4096)  # fc6 and fc7 take the same time with any weights
     network, runtime = replace(network, head=to_arrays(head)), choose_runtime(params)
@@ -109,44 +109,44 @@ def timed(run: Callable[[], float | None]) -> tuple[float, float | None]:
     return time.perf_counter() - start, result
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--device", default="auto")
-    device = choose_runtime(FeatureParams(device=parser.parse_args().device)).device
+def main(device: str = "auto") -> None:
+    device = choose_runtime(FeatureParams(device=device)).device
     on_cpu = device == "cpu"
     files = sorted((DATA / "data/voc2007-subset/JPEGImages").iterdir())[: 12 if on_cpu else 100]
-    images = [
-        (pixels, selective_search(pixels)[: 300 if on_cpu else 2000].astype(np.float32))
-        for pixels in map(load_image, files)
-    ]
+
+    def proposed(file: Path) -> Proposed:
+        pixels = load_image(file)
+        return pixels, selective_search(pixels)[: 300 if on_cpu else 2000].astype(np.float32)
+
+    images = list(ordered_map(proposed, files, WORKERS)) * (1 if on_cpu else 3)
     regions = sum(len(boxes) for _, boxes in images)
     with FlopCounterMode(display=False) as counter:
         (model := plain_alexnet())(torch.zeros(1, 3, 227, 227))
 
-    precisions = [
-        "float32",
-        *([p for p in probe_hardware() if p in ("bfloat16", "int8")] if on_cpu else ["float16"]),
-    ]
-    methods = {"plain PyTorch": partial(plain_cpu if on_cpu else plain_gpu, model.to(device))}
+    precisions = ["float32", *(Hardware().precisions() if on_cpu else ["float16", "bfloat16"])]
+    methods = {"Plain PyTorch": partial(plain_cpu if on_cpu else plain_gpu, model.to(device))}
     methods |= {
         precision: ours(FeatureParams(device=device, precision=precision)) for precision in precisions
     }
     print(
-        f"{regions} regions on {torch.cuda.get_device_name() if device == 'cuda' else device}, {WORKERS} cores"
+        f"| AlexNet to fc7, {regions:,} regions | regions a second | times plain | ceiling | MB for 2,000 |"
     )
-    print(f"{'':<14}{'regions/s':>10}{'x plain':>9}{'ceiling':>9}{'MB/2000':>9}")
+    print("|---|---|---|---|---|")
     rates = {}
     for name, method in methods.items():
-        method([(images[0][0], images[0][1][:128])])
+        method(images[: 1 if on_cpu else 50])
         seconds, stored = timed(partial(method, images))
         rates[name] = regions / seconds
-        line = f"{name:<14}{rates[name]:>10.0f}{rates[name] / rates['plain PyTorch']:>9.1f}"
+        cells = ["", "", ""]
         if stored:
-            line += f"{product_rate(name, device) / counter.get_total_flops():>9.0f}{stored / regions / 500:>9.1f}"
-        print(line, flush=True)
+            ceiling = product_rate(name, device) / counter.get_total_flops()
+            cells = [
+                f"{rates[name] / rates['Plain PyTorch']:.1f}",
+                f"{ceiling:,.0f}",
+                f"{stored / regions / 500:.1f}",
+            ]
+        print(f"| {name} | {rates[name]:,.0f} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 
 from tqdm import tqdm
 
@@ -15,3 +16,6 @@ def progress[Item](
 
 def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
+
+
+say_once = cache(say)

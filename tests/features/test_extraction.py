@@ -1,48 +1,19 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import safetensors.torch
-import skimage.data
 import timm
 import torch
 import torchvision
+from features.extracting import EXACT, PHOTO, extract, random_boxes, relative_error
 
 from rcnn.data.images import load_image
 from rcnn.errors import RcnnError
-from rcnn.features.devices import repeatable_torch
 from rcnn.features.extraction import open_extractor, pool5
-from rcnn.features.layers import LayerReader, Regions
-from rcnn.features.runtime import Runtime, choose_runtime, probe_hardware
+from rcnn.features.hardware import Hardware
+from rcnn.features.runtime import choose_runtime
 from rcnn.features.weights import prepare_network
 from rcnn.params.schema import FeatureParams
 from rcnn.proposals.search import selective_search
-
-PHOTO = skimage.data.astronaut()
-EXACT = {"device": "cpu", "precision": "float32", "compact": False}
-HARDWARE = probe_hardware()
-
-
-def random_boxes(count, seed=0):
-    corner, size = np.random.default_rng(seed).uniform(20, 250, (2, count, 2))
-    return np.hstack([corner, corner + size]).astype(np.float32)
-
-
-def extract(images, weights="random", workers=2, layer="pool5", **settings):
-    params = FeatureParams(**settings)
-    network, runtime = prepare_network(params, weights, will_train=False), choose_runtime(params)
-    read = LayerReader(network, params, runtime, layer)
-    stored = open_extractor(network, params, runtime)(images, workers)
-    return [
-        read(Regions(boxes, *pixels.shape[1::-1], packed))
-        for (pixels, boxes), packed in zip(images, stored, strict=True)
-    ]
-
-
-def relative_error(found, expected):
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
 def normalised(pixels):
@@ -112,7 +83,7 @@ def test_features_depend_on_neither_workers_nor_neighbours(backbone):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("bfloat16", 0.03), ("int8", 0.08)])
 def test_reduced_precision_stays_close(real_data, precision, tolerance):
-    if precision not in HARDWARE:
+    if precision not in Hardware().precisions():
         pytest.skip(f"this CPU has no {precision}")
     weights = real_data / "weights/alexnet-conv.safetensors"
     images = [(load_image(min((real_data / "data/voc2007-subset/JPEGImages").iterdir())), random_boxes(16))]
@@ -131,66 +102,6 @@ def test_two_thousand_regions_take_under_seven_megabytes(real_data):
     assert len(packed.to_bytes()) * 2000 / len(boxes) < 7e6
 
 
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-@pytest.mark.parametrize("regions", ["warp", "shared"])
-@pytest.mark.parametrize("layer", ["pool5", "fc7"])
-def test_a_gpu_gives_the_cpus_features(alexnet, device, regions, layer):
-    if device not in HARDWARE:
-        pytest.skip(f"needs a {device} device")
-    images = [(PHOTO, random_boxes(count, count)) for count in (40, 0, 90)]
-    expected = extract(images, alexnet[1], layer=layer, regions=regions, **EXACT)
-    found = extract(images, alexnet[1], layer=layer, regions=regions, device=device)
-    assert relative_error(np.concatenate(found), np.concatenate(expected)) < 0.03
-
-
-@pytest.mark.parametrize(
-    ("hardware", "settings", "expected"),
-    [
-        ([], {}, ("cpu", "float32", "float32")),
-        (["bfloat16"], {}, ("cpu", "bfloat16", "bfloat16")),
-        (["int8"], {}, ("cpu", "int8", "float32")),
-        (["bfloat16", "int8"], {"backbone": "resnet18"}, ("cpu", "bfloat16", "bfloat16")),
-        (["bfloat16", "int8"], {"precision": "float32"}, ("cpu", "float32", "float32")),
-        (["cuda", "int8"], {}, ("cuda", "float16", "float16")),
-        (["mps"], {}, ("cpu", "float32", "float32")),
-        (["mps"], {"device": "mps"}, ("mps", "float16", "float16")),
-        ([], {"device": "cuda"}, ("cuda", "float16", "float16")),
-    ],
-)
-def test_auto_follows_the_hardware(hardware, settings, expected):
-    assert choose_runtime(FeatureParams(**settings), lambda: hardware) == Runtime(*expected)
-
-
-def test_hardware_that_is_missing_is_an_error():
-    with pytest.raises(RcnnError, match="VNNI"):
-        choose_runtime(FeatureParams(precision="int8"), lambda: ["bfloat16"])
-    absent = "mps" if "cuda" in HARDWARE else "cuda"
-    with pytest.raises(RcnnError, match=f"no {absent} device"):
-        extract([], device=absent)
-
-
-@pytest.mark.skipif("int8" not in HARDWARE, reason="needs VNNI")
-def test_instructions_that_onednn_may_not_use_do_not_count():
-    code = (
-        "from rcnn.features.runtime import probe_hardware; print({'int8', 'bfloat16'} & {*probe_hardware()})"
-    )
-    capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=capped, text=True) == "set()\n"
-
-
 def test_a_timm_transformer_is_refused_with_a_message():
     with pytest.raises(RcnnError, match="only CNNs"):
         extract([(PHOTO, random_boxes(1))], backbone="test_vit")
-
-
-def test_overlapping_users_keep_one_thread_until_the_last_leaves():
-    before, first, second = torch.get_num_threads(), repeatable_torch(), repeatable_torch()
-    torch.set_num_threads(2)
-    first.__enter__()
-    second.__enter__()
-    first.__exit__(None, None, None)
-    during = torch.get_num_threads()
-    second.__exit__(None, None, None)
-    after = torch.get_num_threads()
-    torch.set_num_threads(before)
-    assert (during, after) == (1, 2)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from rcnn.features.warping import Crops, plan_crops, warp
+from rcnn.features.warping import plan_crops, warp, warp_with_torch
 from rcnn.params.schema import FeatureParams
 
 MEAN = (0.4, 0.2, 0.8)
@@ -17,7 +17,7 @@ PHOTO = skimage.data.chelsea()
 
 def warped(pixels, box, **settings):
     params = FeatureParams(**settings)
-    return warp(plan_crops(pixels, np.array([box], float), params, CPU), params.size, MEAN)[0].numpy()
+    return warp([plan_crops(pixels, np.array([box], float), params)], params.size, MEAN)[0].numpy()
 
 
 def extent(mask):
@@ -53,17 +53,17 @@ def test_the_square_variants_keep_the_aspect_ratio():
     assert (without[:25] == FILL).all()
 
 
-@given(
-    st.floats(0, 400),
-    st.floats(0, 280),
-    st.floats(1, 450),
-    st.floats(1, 300),
-    st.sampled_from(["warp", "square"]),
-)
-def test_the_gpus_warp_agrees_with_the_cpus(x, y, width, height, crop):
-    plan = plan_crops(
-        PHOTO, np.array([[x, y, x + width, y + height]]), FeatureParams(size=64, context=5, crop=crop), CPU
-    )
-    as_on_gpu = warp(Crops(torch.tensor(PHOTO), plan.windows, plan.limits), 64, MEAN)
-    # OpenCV before 4.11 rounds its sampling positions to 1/32 pixel.
-    assert (as_on_gpu - warp(plan, 64, MEAN)).abs().max() <= 5
+@given(st.floats(0, 400), st.floats(0, 280), st.floats(1, 450), st.floats(1, 300), st.sampled_from([1, -1]))
+def test_the_gpus_warp_agrees_with_the_cpus(x, y, width, height, direction):
+    boxes, params = np.array([[x, y, x + direction * width, y + height]]), FeatureParams(size=64, context=5)
+    batch = [
+        plan_crops(PHOTO, boxes, params),
+        plan_crops(PHOTO, boxes[:0], params),
+        plan_crops(PHOTO[::2], boxes, params),
+    ]
+    assert (warp_with_torch(batch, 64, FILL, CPU) - warp(batch, 64, MEAN)).abs().max() <= 1
+
+
+def test_a_window_from_right_to_left_is_mirrored():
+    mirrored = warped(PHOTO, [180, 50, 100, 200])[:, ::-1]
+    assert np.abs(mirrored.astype(int) - warped(PHOTO, [100, 50, 180, 200])).max() <= 1

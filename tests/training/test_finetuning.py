@@ -1,16 +1,21 @@
+import threading
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from training.toy_examples import Killed, Memory, sample
 
 from rcnn.boxes import pairwise_iou
 from rcnn.errors import RcnnError
+from rcnn.features.devices import CPU
 from rcnn.features.runtime import choose_runtime
 from rcnn.features.weights import prepare_network
 from rcnn.params.schema import FeatureParams, FinetuneParams
 from rcnn.training import descent
 from rcnn.training.examples import softmax_labels
-from rcnn.training.finetuning import WindowSampler, finetune
+from rcnn.training.finetuning import finetune
+from rcnn.training.windows import WindowSampler
 
 FEATURES = FeatureParams(backbone="test_resnet", size=32, context=2, bins=1, device="cpu")
 OBJECT = np.array([[20, 20, 60, 60]])
@@ -30,19 +35,37 @@ def samples(tmp_path_factory):
 
 def run(samples, checkpoints, workers=1, **settings):
     params = FinetuneParams(**{"positives": 4, "background": 12, "width": 16, "decay_steps": None} | settings)
-    sampler = WindowSampler(samples, lambda _: PROPOSALS, ["blue", "red"], params)
+    sampler = WindowSampler(samples, lambda _: PROPOSALS, ["blue", "red"], FEATURES, params)
     network = prepare_network(FEATURES, "random", will_train=True)
-    return network, *finetune(network, sampler, FEATURES, choose_runtime(FEATURES), checkpoints, workers)
+    return network, *finetune(network, sampler, choose_runtime(FEATURES), checkpoints, workers)
 
 
 def test_a_batch_is_32_positives_and_96_background_mirrored_at_random(samples):
-    windows = WindowSampler(samples, lambda _: PROPOSALS, ["blue", "red"], FinetuneParams())(0, 2)
-    overlaps = pairwise_iou(np.array([window.box for window in windows]), OBJECT)[:, 0]
-    assert (
-        [window.label > 0 for window in windows] == (overlaps >= 0.5).tolist() == [True] * 32 + [False] * 96
+    tight = FeatureParams(context=0)  # so that a window is its box
+    batch = WindowSampler(samples, lambda _: PROPOSALS, ["blue", "red"], tight, FinetuneParams())(0, CPU, 2)
+    windows = np.concatenate([crops.windows for crops in batch.crops])
+    overlaps = pairwise_iou(np.sort(windows.reshape(-1, 2, 2), axis=1).reshape(-1, 4), OBJECT)[:, 0]
+    assert (batch.labels > 0).tolist() == (overlaps >= 0.5).tolist()
+    assert (len(windows), np.count_nonzero(batch.labels)) == (128, 32)
+    red = np.concatenate([[crops.image[30, 30, 0] == 255] * len(crops) for crops in batch.crops])
+    assert (batch.labels == 1 + red)[batch.labels > 0].all()
+    assert 40 < np.count_nonzero(windows[:, 0] > windows[:, 2]) < 88
+
+
+def test_the_next_batch_is_loaded_while_a_step_runs():
+    loaded = [threading.Event() for _ in range(3)]
+
+    def load(step):
+        loaded[step].set()
+        return step
+
+    def set_gradients(step):
+        return float(loaded[min(step + 1, 2)].wait(10))
+
+    losses = descent.descend(
+        torch.nn.Linear(1, 1), [], load, set_gradients, FinetuneParams(steps=3), Memory()
     )
-    assert all(window.pixels[30, 30, 0] == 255 * (window.label == 2) for window in windows[:32])
-    assert 40 < sum(window.mirrored for window in windows) < 88
+    assert [row["loss"] for row in losses] == [1, 1, 1]
 
 
 def test_a_difficult_object_is_neither_positive_nor_background():

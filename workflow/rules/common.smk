@@ -55,6 +55,11 @@ def gpu(stage):
     return lambda wildcards: gpus(job_id(stage, wildcards))
 
 
+def features_threads(wildcards):
+    """A GPU has one job at a time, which needs every core to decode and compress."""
+    return ALL_CORES if gpus(job_id("features", wildcards)) else SHARD_CORES
+
+
 def finetune_threads(wildcards):
     return ALL_CORES if trains(job_id("finetune", wildcards)) else 1
 

@@ -75,7 +75,7 @@ rule features_shard:
         ".rcnn/benchmarks/features/{shard}.tsv"
     conda:
         ENVIRONMENT
-    threads: SHARD_CORES
+    threads: features_threads
     resources:
         mem_mb=4000,
         runtime=720,

@@ -15,7 +15,7 @@ from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
 from rcnn.features.extraction import open_extractor
 from rcnn.features.layers import Regions
-from rcnn.features.runtime import choose_runtime
+from rcnn.features.runtime import Runtime, choose_runtime
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.block import validate
 from rcnn.params.schema import FeatureParams
@@ -34,9 +34,8 @@ class Detector:
         self, model: Model, *, device: str = "auto", precision: str = "auto", workers: int | None = None
     ) -> None:
         self.model, self.workers = model, workers or available_cores()
-        features = _for_this_machine(model.settings.features, device, precision)
-        runtime = choose_runtime(features)
-        self._extract = open_extractor(model.network, features, runtime)
+        runtime = _runtime_for(model, device, precision)
+        self._extract = open_extractor(model.network, model.settings.features, runtime)
         self._scorer = Scorer(model, runtime)
 
     @classmethod
@@ -76,7 +75,7 @@ class Detector:
             return pixels, search(pixels, params)[: params.max_boxes].astype(np.float32)
 
         def remembered() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for pixels, boxes in ordered_map(propose, images, self.workers):
+            for pixels, boxes in ordered_map(propose, map(_own_copy, images), self.workers):
                 proposed.append((boxes, pixels.shape[1], pixels.shape[0]))
                 yield pixels, boxes
 
@@ -91,11 +90,27 @@ class Detector:
             )
 
 
-def _for_this_machine(trained: FeatureParams, device: str, precision: str) -> FeatureParams:
-    """`auto` is the precision that the model was trained with, unless this machine has no instructions for it."""
-    automatic = validate(FeatureParams, trained.model_dump() | {"device": device, "precision": precision})
+def _own_copy(image: ImageSource) -> ImageSource:
+    """Taken before the next image is asked for, since a video reader may refill one array or Pillow image."""
+    if isinstance(image, Image.Image):
+        return load_image(image)
+    return image.copy() if isinstance(image, np.ndarray) else image
+
+
+def _runtime_for(model: Model, device: str, precision: str) -> Runtime:
+    """`auto` keeps a precision that was named in training, unless this machine has no instructions for it."""
+    features = model.settings.features
+
+    def runtime(precision: str) -> Runtime:
+        return choose_runtime(
+            validate(FeatureParams, features.model_dump() | {"device": device, "precision": precision})
+        )
+
+    best = runtime(precision)
     if precision != "auto":
-        return automatic
-    best = choose_runtime(automatic)
-    native = trained.precision in ("float32", best.precision, best.float_precision)
-    return automatic.model_copy(update={"precision": trained.precision}) if native else automatic
+        return best
+    if features.precision in ("float32", best.precision, best.float_precision):
+        return runtime(features.precision)
+    # float16 overflows at 65,504, which a network trained in another type may well exceed.
+    trained_in = model.provenance.get("inputs", {}).get("runtime", {}).get("precision")
+    return runtime("float32") if best.precision == "float16" != trained_in else best

@@ -1,7 +1,6 @@
 """R-CNN's steps on one test image, with the run's own settings and stored features."""
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
 from skimage.color import label2rgb
 from skimage.segmentation import mark_boundaries
@@ -22,7 +21,7 @@ SHOWN_SCORE = 0.5
 
 def warped(pixels: np.ndarray, boxes: np.ndarray, params: FeatureParams) -> np.ndarray:
     """(N, size, size, 3): the regions as the network sees them."""
-    return warp(plan_crops(pixels, boxes, params, torch.device("cpu")), params.size, Backbone.mean).numpy()
+    return warp([plan_crops(pixels, boxes, params)], params.size, Backbone.mean).numpy()
 
 
 class Walkthrough:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 lazy import timm
@@ -12,6 +13,7 @@ lazy import torchvision
 
 from rcnn.errors import RcnnError
 from rcnn.features.catalogue import KNOWN
+from rcnn.features.devices import upload
 from rcnn.params.schema import PLAIN_BACKBONES
 lazy from rcnn.features.dinov2 import Dinov2
 
@@ -28,8 +30,8 @@ class Backbone(nn.Module):
     def normalise(self, pixels: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """(N, H, W, 3) on a 0..255 scale -> (N, 3, H, W), channels last in memory."""
         # Whole rows at a time: broadcasting over three channels would not vectorise.
-        mean, std = (
-            torch.tensor(v, device=pixels.device).repeat(pixels.shape[2]) for v in (self.mean, self.std)
+        mean, std = upload(
+            np.tile(np.array([self.mean, self.std], np.float32), pixels.shape[2]), pixels.device
         )
         rows = torch.addcmul(-mean / std, pixels.flatten(2), 1 / (255 * std))
         return rows.to(dtype).view(pixels.shape).permute(0, 3, 1, 2)

@@ -1,21 +1,41 @@
 """A `Runtime` put into effect in torch."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import cache
 
+import numpy as np
 import torch
 
 from rcnn.errors import RcnnError
-from rcnn.features.runtime import X86, Runtime, probe_hardware
+from rcnn.features.hardware import X86, Hardware
+from rcnn.features.runtime import Runtime, usable
+from rcnn.features.torch_settings import repeatable_gpu
+from rcnn.progress import say_once
 
-_MPS_LOCK = threading.RLock()  # torch crashes when two threads use Apple's GPU at once
+CPU = torch.device("cpu")
+
+
+def open_devices(runtime: Runtime) -> list[torch.device]:
+    """`cuda` stands for every GPU that works. Each has its index, so no thread's current device matters."""
+    if runtime.device == "cpu":
+        return [CPU]
+    if runtime.device == "mps":
+        names = {"mps": "Apple's GPU"} if torch.backends.mps.is_available() else {}
+    else:
+        gpus = (gpu["device"] for gpu in usable(Hardware().gpus(runtime.device)))
+        names = {gpu: torch.cuda.get_device_name(gpu) for gpu in gpus}
+    if not names:
+        raise RcnnError(
+            f"features.device: torch finds no {runtime.device} device that works; use auto or cpu"
+        )
+    say_once(f"Device: {', '.join(f'{gpu} ({name})' for gpu, name in names.items())}, in {runtime.precision}")
+    return list(map(torch.device, names))
 
 
 def open_device(runtime: Runtime) -> torch.device:
-    if runtime.device != "cpu" and runtime.device not in probe_hardware():
-        raise RcnnError(f"features.device: torch finds no {runtime.device} device here; use auto or cpu")
-    return torch.device(runtime.device)
+    return open_devices(runtime)[0]
 
 
 def float_type(runtime: Runtime) -> torch.dtype:
@@ -30,40 +50,47 @@ def linear(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None =
     return torch.nn.functional.linear(rows, weight, bias)
 
 
-@contextmanager
-def working_on(device: torch.device) -> Iterator[None]:
-    """Around what a worker thread does with torch."""
-    torch.get_num_threads()  # without this, a new thread heeds `repeatable_torch` only from its first large operation
-    with _MPS_LOCK if device.type == "mps" else nullcontext():
-        yield
+def upload(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Without waiting for a GPU's earlier work. On the CPU the tensor may share the array's memory."""
+    tensor = (
+        array if isinstance(array, torch.Tensor) else torch.from_numpy(np.require(array, None, ["C", "W"]))
+    )
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
-class _RepeatableTorch:
-    """One thread an operation. Sums then have one order, and callers use cores by running batches at once.
+def run_on[Result](device: torch.device, work: Callable[[], Result]) -> Result:
+    """For worker threads. On the CPU they do the work themselves; a GPU has one lasting thread that does it all.
 
-    The settings belong to the process, and two streams of detections may overlap: the last to leave undoes them.
+    cuDNN plans each convolution again on every new thread, and Apple's GPU crashes when two threads use it.
     """
+    if device.type == "cpu":
+        torch.get_num_threads()  # without this, a new thread heeds `repeatable_torch` only from a large operation
+        return work()
 
-    def __init__(self) -> None:
-        self.lock, self.users, self.undo = threading.Lock(), 0, ExitStack()
+    def on_gpu() -> Result:
+        with repeatable_gpu(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            return work()
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self.lock:
-            if not self.users:
-                self.undo.callback(torch.set_num_threads, torch.get_num_threads())
-                self.undo.enter_context(
-                    torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False)
-                )
-            self.users += 1
-            torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            with self.lock:
-                self.users -= 1
-                if not self.users:
-                    self.undo.close()
+    return _thread_of(device).submit(on_gpu).result()
 
 
-repeatable_torch = _RepeatableTorch()
+def infer(device: torch.device, work: Callable[[], Sequence[torch.Tensor]]) -> list[np.ndarray]:
+    """`run_on` without gradients. The caller waits for the arrays, while a GPU's thread starts the next work."""
+
+    @torch.inference_mode()
+    def start() -> tuple[list[torch.Tensor], torch.cuda.Event | None]:
+        cuda = device.type == "cuda"
+        results = [result.to(CPU, non_blocking=cuda) for result in work()]
+        return results, torch.cuda.current_stream().record_event(
+            torch.cuda.Event(blocking=True)
+        ) if cuda else None
+
+    results, copied = run_on(device, start)
+    if copied:
+        copied.synchronize()
+    return [result.numpy() for result in results]
+
+
+@cache
+def _thread_of(device: torch.device) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1)

@@ -112,9 +112,5 @@ def _calibration_crops(params: FeatureParams, mean: tuple[float, ...]) -> torch.
     for name in PHOTOGRAPHS:
         pixels = getattr(skimage.data, name)()
         centre, size = random.uniform(0.15, 0.85, (2, CROPS_PER_PHOTOGRAPH, 2)) * pixels.shape[1::-1]
-        crops.append(
-            warp(
-                plan_crops(pixels, from_centres(centre, size), params, torch.device("cpu")), params.size, mean
-            )
-        )
-    return torch.cat(crops)
+        crops.append(plan_crops(pixels, from_centres(centre, size), params))
+    return warp(crops, params.size, mean)

@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn.functional import gelu, layer_norm, relu
 
 from rcnn.features.catalogue import describe, pool5_bins
+from rcnn.features.devices import upload
 from rcnn.features.pooling import SMALLEST_SIDE, pool
 from rcnn.features.storage import Packed
 from rcnn.params.schema import FeatureParams
@@ -49,8 +50,8 @@ class MapHead(nn.Module):
         """The work that is done once an image. `random` turns dropout on."""
         device, dtype = self.mean.device, self.mean.dtype
         gain = _dropout(1 / self.std.float(), MAP_DROPOUT, random)  # drops whole channels
-        scales = torch.tensor(stored.scales, device=device) * gain
-        values = torch.tensor(stored.values, device=device).flatten(1).T.contiguous().to(dtype)
+        scales = upload(stored.scales, device) * gain
+        values = upload(stored.values, device).flatten(1).T.contiguous().to(dtype)
         cells = torch.addcmul((-self.mean * gain).to(dtype), values, scales.to(dtype)).view(
             *stored.values.shape[1:], -1
         )
@@ -82,8 +83,4 @@ def _dropout(values: torch.Tensor, rate: float, random: np.random.Generator | No
     """With the caller's generator, since threads would share torch's."""
     if random is None:
         return values
-    return (
-        values
-        * torch.tensor(random.random(values.shape, np.float32) >= rate, device=values.device)
-        / (1 - rate)
-    )
+    return values * upload(random.random(values.shape, np.float32) >= rate, values.device) / (1 - rate)

@@ -45,20 +45,29 @@ class Packed:
         return Packed(**safetensors.numpy.load(zstd.decompress(data)))
 
 
-def pack(rows: Any, *, compact: bool, library: Any = np) -> Packed:
-    """Pack float32 rows of a NumPy array or, with `library=torch`, of a tensor on its own device."""
+def pack(rows: np.ndarray, *, compact: bool) -> Packed:
+    with np.errstate(invalid="ignore"):  # `checked` reports it
+        return checked(*quantise(rows, np, compact=compact))
+
+
+def quantise(rows: Any, library: Any, *, compact: bool) -> tuple[Any, Any]:
+    """`Packed`'s two parts for float32 rows. `library` is NumPy, or torch for a tensor on its own device."""
     peaks = library.amax(library.abs(rows), tuple(range(1, rows.ndim)))
-    if not library.isfinite(peaks).all():
-        raise RcnnError(
-            "The network's output is not finite. Try features.precision: float32, or other weights."
-        )
-    scales = library.ones_like(peaks)
-    if compact:
-        scales = library.where(peaks > 0, peaks / 127, scales)
-        rows = library.asarray(
-            library.round(rows / scales.reshape(-1, *[1] * (rows.ndim - 1))), dtype=library.int8
-        )
-    return Packed(*(np.asarray(library.asarray(part, device="cpu")) for part in (rows, scales)))
+    if not compact:
+        return rows, peaks * 0 + 1  # NaN where a row is not finite
+    scales = library.where(peaks == 0, 1, peaks / 127)
+    rounded = library.round(rows / scales.reshape(-1, *[1] * (rows.ndim - 1)))
+    return library.asarray(rounded, dtype=library.int8), scales
+
+
+def checked(values: np.ndarray, scales: np.ndarray) -> Packed:
+    require_finite(scales)
+    return Packed(values, scales)
+
+
+def require_finite(output: np.ndarray) -> None:
+    if not np.isfinite(output).all():
+        raise RcnnError("The network's output is not finite. Try the precision float32, or other weights.")
 
 
 def concatenate(parts: Sequence[Packed]) -> Packed:

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 
 from rcnn.features.catalogue import pool5_bins
-from rcnn.features.devices import float_type, open_device, repeatable_torch, working_on
+from rcnn.features.devices import float_type, infer, open_device, upload
 from rcnn.features.head import Head
 from rcnn.features.layers import Regions
 from rcnn.features.map_head import MapHead
 from rcnn.features.network import Network
 from rcnn.features.pooling import pool
 from rcnn.features.runtime import Runtime
+from rcnn.features.storage import require_finite
+from rcnn.features.torch_settings import repeatable_torch
 from rcnn.features.weights import to_tensors
 from rcnn.params.schema import FeatureParams
 
@@ -33,15 +35,20 @@ class UpperLayers:
             self.head = Head.from_arrays(network.head)
         self.head.to(self.device, self.dtype)
 
-    @torch.inference_mode()
     def read(self, regions: Regions, names: Sequence[str]) -> list[np.ndarray]:
-        pieces = []
-        with working_on(self.device):
+        def work() -> list[torch.Tensor]:
+            pieces = []
             for layers in self._layers(regions, top=set(names) != {"pool5"}):
                 if "softmax" in names:
                     layers["softmax"] = layers["logits"].float().softmax(1)[:, 1:]
                 pieces.append([layers[name] for name in names])
-            return [torch.cat(column).cpu().float().numpy() for column in zip(*pieces, strict=True)]
+            return [torch.cat(column).float() for column in zip(*pieces, strict=True)]
+
+        outputs = infer(self.device, work)
+        if self.dtype == torch.float16:  # the one type that overflows
+            for output in outputs:
+                require_finite(output)
+        return outputs
 
     def _layers(self, regions: Regions, *, top: bool) -> Iterator[dict[str, torch.Tensor]]:
         if isinstance(self.head, MapHead):
@@ -49,7 +56,7 @@ class UpperLayers:
             yield from (self.head([(maps, boxes)]) for boxes in self._box_pieces(regions))
             return
         values, scales = (
-            torch.tensor(part, device=self.device) for part in (regions.stored.values, regions.stored.scales)
+            upload(part, self.device) for part in (regions.stored.values, regions.stored.scales)
         )
         if regions.shared:
             cells = (values.permute(1, 2, 0) * scales).contiguous().to(self.dtype)
@@ -61,5 +68,5 @@ class UpperLayers:
         yield {"pool5": pool5, **(self.head(pool5.to(self.dtype)) if top else {})}
 
     def _box_pieces(self, regions: Regions) -> Sequence[torch.Tensor]:
-        boxes = torch.tensor(regions.fractions(), device=self.device)
+        boxes = upload(regions.fractions(), self.device)
         return boxes.split(CPU_POOLED_AT_ONCE if self.device.type == "cpu" else 2000)

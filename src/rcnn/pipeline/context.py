@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -24,6 +24,7 @@ from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import progress
 
 PACKAGES = (
+    "liblinear-official",
     "numba",
     "numpy",
     "opencv-python-headless",
@@ -50,7 +51,10 @@ class Context:
 
     @property
     def runtime(self) -> Runtime:
-        return Runtime(**self.job.inputs["runtime"])
+        runtime, named = Runtime(**self.job.inputs["runtime"]), self._all_params.features.device
+        return (
+            runtime if named == "auto" else replace(runtime, device=named)
+        )  # the key leaves out a GPU's index
 
     @property
     def weights(self) -> str | Path:

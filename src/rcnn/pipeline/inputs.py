@@ -10,10 +10,12 @@ from dataclasses import asdict
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from rcnn.data.downloads import DOWNLOADS
 from rcnn.data.files import dataset_files
 from rcnn.errors import RcnnError
+from rcnn.features.hardware import Gpu, Hardware
 from rcnn.features.runtime import choose_runtime
 from rcnn.params.schema import Params
 from rcnn.pipeline.digests import Memo, digest
@@ -40,18 +42,30 @@ def weights_file(params: Params, workspace: Workspace) -> Path | None:
     return file
 
 
-def fingerprints(params: Params, workspace: Workspace) -> dict[str, object]:
+def fingerprints(params: Params, workspace: Workspace) -> dict[str, Any]:
     """By content, so that moving or renaming a folder or file changes nothing."""
     memo = workspace.store.memo
     folder, file = dataset_folder(params, workspace), weights_file(params, workspace)
+    runtime = choose_runtime(params.features, _RememberedHardware(memo))
     return {
         "dataset": digest(memo.files(folder, dataset_files(folder))) if folder else params.dataset.source,
         "weights": memo.files(file.parent, [file.name])[file.name] if file else params.features.weights,
-        "runtime": asdict(choose_runtime(params.features, cache(lambda: _hardware(memo)))),
+        "runtime": asdict(runtime) | {"device": runtime.device.partition(":")[0]},  # any of the GPUs will do
     }
 
 
-def _hardware(memo: Memo) -> list[str]:
+class _RememberedHardware(Hardware):
+    def __init__(self, memo: Memo) -> None:
+        self.ask = cache(lambda: _hardware(memo))
+
+    def precisions(self) -> list[str]:
+        return self.ask()["precisions"]
+
+    def gpus(self, device: str = "cuda") -> list[Gpu]:
+        return [gpu for gpu in self.ask()["gpus"] if device in ("cuda", gpu["device"])]
+
+
+def _hardware(memo: Memo) -> dict[str, Any]:
     """Asks torch in another process, once for each boot and installation, since importing it takes seconds."""
     torch = find_spec("torch")
     if torch is None or torch.origin is None:
@@ -59,8 +73,11 @@ def _hardware(memo: Memo) -> list[str]:
     booted = round((time.time() - time.monotonic()) / 600)
     stamp = [booted, Path(torch.origin).stat().st_mtime_ns, os.environ.get("CUDA_VISIBLE_DEVICES")]
 
-    def probe(_: object) -> list[str]:
-        code = "import json, rcnn.features.runtime as r; print(json.dumps(r.probe_hardware()))"
+    def probe(_: object) -> dict[str, Any]:
+        code = (
+            "import json; from rcnn.features.hardware import Hardware; here = Hardware(); "
+            "print(json.dumps({'precisions': here.precisions(), 'gpus': here.gpus()}))"
+        )
         # Started in the package's parent, it imports this very code, installed or not.
         answer = subprocess.run(
             [sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True
@@ -70,5 +87,5 @@ def _hardware(memo: Memo) -> list[str]:
         return json.loads(answer.stdout.splitlines()[-1])
 
     return memo.remember(
-        f"hardware of {platform.node()}", [*stamp, os.environ.get("ONEDNN_MAX_CPU_ISA")], probe
+        f"processor and GPUs of {platform.node()}", [*stamp, os.environ.get("ONEDNN_MAX_CPU_ISA")], probe
     )

@@ -21,6 +21,7 @@ from rcnn.pipeline.table import CUTS, DATASET, SPLITS, STAGES, Stage
 from rcnn.pipeline.workspace import Workspace
 
 IMAGES_PER_SHARD = 256
+IMAGES_PER_GPU_SHARD = 8192  # a GPU would finish 256 in less time than a job takes to start
 DOWNLOAD_IMAGES = {"voc2007": (5011, 4952), "bccd": (292, 72)}  # in their usual splits
 TEST_ONLY = ("dataset.max_test_images", "dataset.scenes.test_images")
 
@@ -139,7 +140,7 @@ class _Planner:
             f"{stage.name}/{key}", name, code, declared, needs, inputs, digest(recipe), self.values, dataset
         )
         if stage.per_image:
-            count = self._shard_count(self.images[split])
+            count = self._shard_count(self.images[split], inputs.get("runtime", {}).get("device", "cpu"))
             shards = [
                 replace(job, id=f"{job.id}-{index + 1}of{count}", shard=(index, count))
                 for index in range(count)
@@ -155,9 +156,11 @@ class _Planner:
         self.jobs[job.id] = job
         return job
 
-    def _shard_count(self, images: int) -> int:
-        """Even by default, since Snakemake runs two shards side by side."""
-        return min(images, self.params.run.shards or 2 * math.ceil(images / (2 * IMAGES_PER_SHARD)))
+    def _shard_count(self, images: int, device: str) -> int:
+        """Even on a CPU, since Snakemake runs two shards side by side."""
+        on_cpu = 2 * math.ceil(images / (2 * IMAGES_PER_SHARD))
+        usual = on_cpu if device == "cpu" else math.ceil(images / IMAGES_PER_GPU_SHARD)
+        return min(images, self.params.run.shards or usual)
 
     def _values(self, keys: list[str]) -> dict[str, Any]:
         return {key: reduce(dict.__getitem__, key.split("."), self.values) for key in keys}

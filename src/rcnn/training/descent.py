@@ -2,17 +2,22 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import nn
 
 from rcnn.errors import RcnnError
-from rcnn.features.runtime import X86, Runtime
+from rcnn.features.hardware import X86, Hardware
+from rcnn.features.runtime import Runtime
+from rcnn.features.torch_settings import repeatable_gpu, repeatable_torch
 from rcnn.features.weights import to_arrays, to_tensors
+from rcnn.parallel import ordered_map
 from rcnn.params.schema import FinetuneParams
 from rcnn.progress import progress, say
 from rcnn.tensor_file import Arrays, prefixed, under
@@ -29,24 +34,28 @@ class Checkpoints(Protocol):
     def save(self, arrays: Arrays) -> None: ...
 
 
-def descend(
+def descend[Batch](
     model: nn.Module,
     new: Iterable[nn.Parameter],
-    set_gradients: Callable[[int], float],
+    load: Callable[[int], Batch],
+    set_gradients: Callable[[Batch], float],
     params: FinetuneParams,
     checkpoints: Checkpoints,
 ) -> list[dict[str, float]]:
-    """Train `model`, of which `new` are untrained. `set_gradients(step)` returns that step's loss.
+    """Train `model`, of which `new` are untrained. `set_gradients(load(step))` returns that step's loss.
 
+    The next batches are loaded on a thread while a step runs.
     Returns the loss curve, averaged down to about `LOSS_POINTS` rows.
     """
     optimiser = _optimiser(model, set(new), params)
     losses = _resume(model, optimiser, checkpoints.load())
     saved_at = time.monotonic()
-    for step in progress(range(len(losses), params.steps), "Fine-tuning", params.steps, "step", len(losses)):
+    steps = range(len(losses), params.steps)
+    batches = progress(ordered_map(load, steps, 1), "Fine-tuning", params.steps, "step", len(losses))
+    for step, batch in zip(steps, batches, strict=True):
         for group in optimiser.param_groups:
             group["lr"] = group["base_rate"] * rate_factor(step, params)
-        losses.append(set_gradients(step))
+        losses.append(set_gradients(batch))
         if not math.isfinite(losses[-1]):
             raise RcnnError(f"Fine-tuning diverged at step {step + 1}. Lower finetune.learning_rate.")
         optimiser.step()
@@ -73,11 +82,23 @@ def sum_gradients(weights: Sequence[nn.Parameter], pieces: Iterable[Sequence[tor
         weight.grad = (torch.empty_like(weight) if weight.grad is None else weight.grad).copy_(total)
 
 
-def training_type(runtime: Runtime) -> torch.dtype:
+@contextmanager
+def training_on(device: torch.device, workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Gives the `map` for a step's pieces: over threads on a CPU, and one after another on a GPU."""
+    # Without its first call, a new thread would heed `repeatable_torch` only from its first large operation.
+    with repeatable_torch(), ThreadPoolExecutor(workers, initializer=torch.get_num_threads) as threads:
+        if device.type == "cpu":
+            yield threads.map
+        else:
+            with repeatable_gpu():
+                yield map
+
+
+def training_type(runtime: Runtime, device: torch.device) -> torch.dtype:
     """bfloat16 where it is native. float16 would need loss scaling, so other devices train in float32."""
     # On Arm, oneDNN has only its slow reference code for the gradients of a bfloat16 convolution.
     native = (
-        torch.cuda.is_bf16_supported(False) if runtime.device == "cuda" else runtime.device == "cpu" and X86
+        Hardware().gpus(str(device))[0]["bfloat16"] if device.type == "cuda" else device.type == "cpu" and X86
     )
     return torch.bfloat16 if native and runtime.float_precision != "float32" else torch.float32
 

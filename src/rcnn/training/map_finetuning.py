@@ -1,7 +1,6 @@
 """Fine-tuning for shared regions: the backbone stays frozen, and a head learns from the stored maps."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +9,9 @@ import numpy as np
 import torch
 
 from rcnn.boxes import best_match, decode, encode
-from rcnn.features.devices import open_device, repeatable_torch, working_on
+from rcnn.data.dataset import Sample
+from rcnn.features.devices import open_device, upload
+from rcnn.features.layers import Regions
 from rcnn.features.map_head import MapHead
 from rcnn.features.network import Network
 from rcnn.features.pooling import SMALLEST_SIDE
@@ -18,7 +19,7 @@ from rcnn.features.runtime import Runtime
 from rcnn.features.weights import to_arrays
 from rcnn.params.schema import FeatureParams, FinetuneParams
 from rcnn.progress import say
-from rcnn.training.descent import Checkpoints, descend, sum_gradients, training_type
+from rcnn.training.descent import Checkpoints, descend, sum_gradients, training_on, training_type
 from rcnn.training.examples import Example, object_labels
 
 # A step has this many pieces whatever the core count, and their gradients are added in order.
@@ -32,6 +33,8 @@ LABEL_RAMP = 0.2  # a region's share of its class rises from 0 to 1 within this 
 REGRESSED_IOU = 0.4
 BOX_WEIGHT = 5
 REFINED_WEIGHT = 0.5
+
+type Piece = list[tuple[Regions, Sample]]
 
 
 @dataclass(frozen=True)
@@ -57,35 +60,38 @@ def finetune_head(
     if params.max_epochs:
         enough = max(params.max_epochs * len(examples) // IMAGES_PER_STEP, FEWEST_STEPS)
         params = params.model_copy(update={"steps": min(params.steps, enough)})
-    random = np.random.default_rng(params.seed)
+    random, device = np.random.default_rng(params.seed), open_device(runtime)
     epochs = [
         random.permutation(len(examples)) for _ in range(params.steps * IMAGES_PER_STEP // len(examples) + 1)
     ]
     order = np.concatenate(epochs)[: params.steps * IMAGES_PER_STEP].reshape(-1, PIECES, IMAGES_PER_PIECE)
 
-    def gradients(step: int, piece: int) -> tuple[float, Sequence[torch.Tensor]]:
-        chosen = [examples[image] for image in order[step, piece]]
-        random = np.random.default_rng([params.seed, step, piece])
-        with working_on(head.mean.device):
-            loss = _piece_loss(working, chosen, classes, params, random) / PIECES
-            return loss.item(), torch.autograd.grad(loss, list(working.parameters()))
+    def load(step: int) -> tuple[int, list[Piece]]:
+        return step, [
+            [(examples[image].load(), examples[image].sample) for image in piece] for piece in order[step]
+        ]
 
-    def set_gradients(step: int) -> float:
+    def gradients(step: int, place: int, piece: Piece) -> tuple[float, Sequence[torch.Tensor]]:
+        random = np.random.default_rng([params.seed, step, place])
+        loss = _piece_loss(working, piece, classes, params, random) / PIECES
+        return loss.item(), torch.autograd.grad(loss, list(working.parameters()))
+
+    def set_gradients(batch: tuple[int, list[Piece]]) -> float:
         working.load_state_dict(head.state_dict())
-        losses, pieces = zip(*threads.map(partial(gradients, step), range(PIECES)), strict=True)
+        losses, pieces = zip(*run(partial(gradients, batch[0]), range(PIECES), batch[1]), strict=True)
         sum_gradients(weights, pieces)
         return sum(losses)
 
-    with repeatable_torch(), ThreadPoolExecutor(min(workers, PIECES)) as threads:
+    with training_on(device, min(workers, PIECES)) as run:
         torch.manual_seed(params.seed)
         mean, std = _channel_statistics([examples[image] for image in epochs[0][:64]])
         head = MapHead(len(mean), params.width or DEFAULT_WIDTH, len(classes), features)
         head.mean, head.std = torch.tensor(mean), torch.tensor(std)
-        weights = list(head.to(open_device(runtime)).parameters())
+        weights = list(head.to(device).parameters())
         # Converted once a step. Autocast would convert fc6 and its gradient at each of four uses.
-        working = deepcopy(head).to(training_type(runtime))
+        working = deepcopy(head).to(training_type(runtime, device))
         say("The layers above the shared map are initialised at random and trained here.")
-        losses = descend(head, [], set_gradients, params, checkpoints)
+        losses = descend(head, [], load, set_gradients, params, checkpoints)
     # Half precision halves the model file, and is finer than the bfloat16 that the head mostly runs in.
     arrays = {
         name: array.astype(np.float16) if array.ndim > 1 else array for name, array in to_arrays(head).items()
@@ -102,7 +108,7 @@ def _channel_statistics(examples: Sequence[Example]) -> tuple[np.ndarray, np.nda
 
 def _piece_loss(
     head: MapHead,
-    examples: Sequence[Example],
+    images: Piece,
     classes: Sequence[str],
     params: FinetuneParams,
     random: np.random.Generator,
@@ -112,8 +118,7 @@ def _piece_loss(
     jittered = max(1, params.positives // (2 * IMAGES_PER_STEP))
     proposed = jittered + max(1, params.background // IMAGES_PER_STEP)
     maps, truths, boxes = [], [], []
-    for example in examples:
-        regions, sample = example.load(), example.sample
+    for regions, sample in images:
         labels = np.array(
             [classes.index(name) + 1 if name in classes else 0 for name in sample.labels], np.int64
         )
@@ -123,7 +128,7 @@ def _piece_loss(
 
     def run(boxes: list[np.ndarray]) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         outputs = head(
-            [(each, torch.tensor(drawn, device=device)) for each, drawn in zip(maps, boxes, strict=True)],
+            [(each, upload(drawn, device)) for each, drawn in zip(maps, boxes, strict=True)],
             random,
         )
         return outputs, _region_loss(outputs, boxes, truths, params.positive_iou)
@@ -177,13 +182,13 @@ def _region_loss(
             (soft.astype(np.float32), truth.labels[nearest], ~ignored, overlap >= REGRESSED_IOU, offsets)
         )
     share, label, counted, regressed, target = (
-        torch.tensor(np.concatenate(column), device=outputs["logits"].device)
-        for column in zip(*columns, strict=True)
+        upload(np.concatenate(column), outputs["logits"].device) for column in zip(*columns, strict=True)
     )
     log_p = outputs["logits"].log_softmax(1)
     entropy = -share * log_p.gather(1, label[:, None])[:, 0] - (1 - share) * log_p[:, 0]
-    misfit = -_offset_iou(outputs["offsets"][regressed], target[regressed]).clamp(min=0.05).log()
-    return (entropy[counted].sum() + BOX_WEIGHT * misfit.sum()) / len(label)
+    # Masks, since selecting rows would wait for a GPU.
+    misfit = -_offset_iou(outputs["offsets"], target.where(regressed[:, None], 0)).clamp(min=0.05).log()
+    return (entropy * counted + BOX_WEIGHT * misfit * regressed).sum() / len(label)
 
 
 def _offset_iou(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:

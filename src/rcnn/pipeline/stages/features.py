@@ -11,6 +11,7 @@ from rcnn.parallel import ordered_map
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.stages.listings import ImageFile, read_images, read_labelled
 from rcnn.pipeline.stages.stored import NO_BOXES, features_name, read_network, region_boxes
+from rcnn.progress import say_once
 lazy from rcnn.features.extraction import open_extractor
 
 Item = tuple[ImageFile, Sample | None]
@@ -28,6 +29,8 @@ def run(context: Context) -> None:
         return load_image(item[0].path(context)), boxes(item)
 
     def compute(missing: list[Item]) -> Iterator[bytes]:
+        if context.runtime.device == "cpu":  # a GPU is named when it is opened
+            say_once(f"Device: cpu, in {context.runtime.precision}")
         extract = open_extractor(network, params, context.runtime)
         return ordered_map(Packed.to_bytes, extract(ordered_map(load, missing, workers), workers), workers)
 

@@ -5,7 +5,8 @@ from rcnn.pipeline.context import Context
 from rcnn.pipeline.stages.checkpoints import CheckpointFile
 from rcnn.pipeline.stages.listings import read_labelled, read_proposals, trained_classes
 from rcnn.pipeline.stages.stored import write_network
-from rcnn.training.finetuning import WindowSampler, finetune
+from rcnn.training.finetuning import finetune
+from rcnn.training.windows import WindowSampler
 
 
 def run(context: Context) -> None:
@@ -18,10 +19,9 @@ def run(context: Context) -> None:
             samples,
             lambda index: read_proposals(context, "train", images[index]),
             trained_classes(context),
+            params.features,
             params.finetune,
         )
         checkpoints = CheckpointFile(context.checkpoint)
-        network, losses = finetune(
-            network, sampler, params.features, context.runtime, checkpoints, context.workers
-        )
+        network, losses = finetune(network, sampler, context.runtime, checkpoints, context.workers)
     write_network(context, network, losses)
