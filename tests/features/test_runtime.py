@@ -1,11 +1,12 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 import torch
-from features.extracting import extract
+from features.extracting import PHOTO, extract, random_boxes
 
 from rcnn.errors import RcnnError
 from rcnn.features.hardware import Gpu, Hardware
@@ -68,15 +69,16 @@ def test_instructions_that_onednn_may_not_use_do_not_count():
     assert subprocess.check_output([sys.executable, "-c", code], env=capped, text=True) == "[]\n"
 
 
-def test_the_host_programs_float32_setting_is_overruled_and_given_back(monkeypatch):
+def test_the_host_programs_float32_setting_is_overruled_and_given_back():
     operations = torch.backends.cudnn.conv, torch.backends.cuda.matmul, torch.backends.mkldnn.conv
-    for operation in (torch.backends, *operations):
-        monkeypatch.setattr(operation, "fp32_precision", operation.fp32_precision)  # restores it afterwards
-    for operation in (torch.backends, *operations):
-        operation.fp32_precision = "tf32"
-    with repeatable_torch(), repeatable_gpu():
-        assert {operation.fp32_precision for operation in operations} == {"ieee"}
-    assert {operation.fp32_precision for operation in operations} == {"tf32"}
+    with ExitStack() as undo:
+        for operation in (*operations, torch.backends):
+            undo.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
+        torch.backends.fp32_precision = "tf32"
+        assert len(extract([(PHOTO, random_boxes(1))], device="cpu", size=67)[0]) == 1
+        with repeatable_torch(), repeatable_gpu():
+            assert {operation.fp32_precision for operation in operations} == {"ieee"}
+        assert {operation.fp32_precision for operation in operations} == {"tf32"}
 
 
 def test_overlapping_users_keep_one_thread_until_the_last_leaves():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from rcnn.errors import RcnnError
-from rcnn.features.storage import Packed, pack
+from rcnn.features.storage import Packed, pack, quantise
 
 VALUES = st.floats(-1e6, 1e6, width=32).map(lambda value: value if abs(value) > 1e-20 else 0)
 ROWS = arrays(np.float32, array_shapes(min_dims=2, max_dims=3), elements=VALUES)
@@ -26,7 +26,10 @@ def test_exact_storage_is_exact(rows):
 
 @given(ROWS)
 def test_torch_packs_as_numpy_does(rows):
-    ours, theirs = pack(rows, compact=True), pack(torch.tensor(rows), compact=True, library=torch)
+    ours, theirs = (
+        pack(rows, compact=True),
+        Packed(*map(np.asarray, quantise(torch.tensor(rows), torch, compact=True))),
+    )
     np.testing.assert_allclose(ours.values, theirs.values, atol=1)
     np.testing.assert_allclose(ours.scales, theirs.scales, rtol=1e-6)
 

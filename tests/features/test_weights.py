@@ -1,4 +1,8 @@
 import dataclasses
+import hashlib
+import http.server
+import threading
+from functools import partial
 
 import huggingface_hub
 import numpy as np
@@ -9,7 +13,9 @@ import torch
 import torchvision
 
 from rcnn.errors import RcnnError
+from rcnn.features import weights
 from rcnn.features.catalogue import KNOWN
+from rcnn.features.network import Network
 from rcnn.features.weights import load_backbone, prepare_network, to_arrays
 from rcnn.params.schema import FeatureParams
 
@@ -107,5 +113,63 @@ def test_alexnet_comes_from_torchvisions_cache(tmp_path, monkeypatch):
     file = tmp_path / "hub/checkpoints" / torchvision.models.AlexNet_Weights.DEFAULT.url.rpartition("/")[2]
     file.parent.mkdir(parents=True)
     torch.save(published := safetensors.torch.load_file(save_convolutions(tmp_path / "w.safetensors")), file)
+    monkeypatch.setattr(weights, "ALEXNET_SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
     backbone = load_backbone(prepare_network(ALEXNET, "pretrained", will_train=False))
     np.testing.assert_array_equal(to_arrays(backbone.model)["features.0.bias"], published["features.0.bias"])
+
+
+@pytest.fixture
+def server():
+    """Answers every request with its `status` and `body`, or stays silent without a status."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.server.status is None:
+                self.rfile.read()  # until the client gives up
+                return
+            self.send_response(self.server.status)
+            self.send_header("Content-Length", str(len(self.server.body)))
+            self.end_headers()
+            self.wfile.write(self.server.body)
+
+        do_HEAD = do_GET
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as started:
+        started.address, started.body = f"http://127.0.0.1:{started.server_port}", b""
+        threading.Thread(target=started.serve_forever, args=[0.01]).start()
+        yield started
+        started.shutdown()
+
+
+@pytest.mark.parametrize(("offline", "reason"), [(True, "offline mode"), (False, "403")])
+def test_a_model_whose_backbone_cannot_be_fetched_gives_the_real_reason(
+    server, tmp_path, monkeypatch, offline, reason
+):
+    server.status, constants = 403, huggingface_hub.constants
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    download = partial(huggingface_hub.hf_hub_download, endpoint=server.address)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(RcnnError, match=reason) as caught:
+        load_backbone(Network({"backbone": "test_resnet"}))
+    assert "features." not in str(caught.value)
+    assert "check your connection" not in str(caught.value)
+
+
+def test_alexnets_download_is_quiet_checked_and_timed_out(server, tmp_path, monkeypatch, capsys):
+    assert torchvision.models.AlexNet_Weights.IMAGENET1K_V1.url == weights.ALEXNET_URL
+    torch.save(safetensors.torch.load_file(save_convolutions(tmp_path / "w.safetensors")), tmp_path / "w.pth")
+    server.body = (tmp_path / "w.pth").read_bytes()
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr(weights, "ALEXNET_URL", f"{server.address}/alexnet.pth")
+    with monkeypatch.context() as impatient:
+        impatient.setattr(weights, "TIMEOUT_SECONDS", 0.1)
+        server.status = None
+        with pytest.raises(RcnnError, match="timed out"):
+            prepare_network(ALEXNET, "pretrained", will_train=False)
+    server.status = 200
+    with pytest.raises(RcnnError, match="does not match"):
+        prepare_network(ALEXNET, "pretrained", will_train=False)
+    monkeypatch.setattr(weights, "ALEXNET_SHA256", digest := hashlib.sha256(server.body).hexdigest())
+    assert prepare_network(ALEXNET, "pretrained", will_train=False).origin["sha256"] == digest
+    assert capsys.readouterr().out == ""

@@ -23,13 +23,13 @@ assert not {"torch", "skimage"} & set(sys.modules)
 """
 CALLER = """
 from rcnn.proposals.callee import number
-from rcnn.proposals.compiled import kernel
+from rcnn.compiled import kernel
 @kernel
 def answer():
     return number()
 """
 CALLEE = """
-from rcnn.proposals.compiled import helper
+from rcnn.compiled import helper
 @helper
 def number():
     return {}
@@ -96,6 +96,11 @@ def test_a_read_only_package(site, writable_home):
     assert (output, len(saved)) == ("1", writable_home)
     assert not list(site.rglob("__pycache__"))
     assert finish(start(site, ANSWER, prefix)) == ("1", [])
+
+
+def test_every_kernel_is_cached_in_that_one_way():
+    sources = Path(rcnn.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if "njit" in path.read_text()] == ["compiled.py"]
 
 
 def test_kernels_release_the_gil():

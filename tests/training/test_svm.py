@@ -6,7 +6,7 @@ from training.toy_examples import READ, example, sample
 from rcnn.boxes import best_match
 from rcnn.features.storage import pack
 from rcnn.params.schema import SvmParams
-from rcnn.training import svm_solver
+from rcnn.training import liblinear
 from rcnn.training.examples import feature_scale
 from rcnn.training.svm import negative_rows, train_svms
 
@@ -57,30 +57,14 @@ def all_rows(examples, name):
 
 @pytest.mark.parametrize("compact", [False, True])
 @pytest.mark.parametrize("c", [0.001, 0.1])
-def test_the_solver_converges_to_liblinears_solution(examples, compact, c, monkeypatch):
-    monkeypatch.setattr(svm_solver, "TOLERANCE", 1e-4)
+def test_our_input_gives_the_solution_of_liblinears_own_conversion(examples, compact, c, monkeypatch):
+    monkeypatch.setattr(liblinear, "TOLERANCE", 1e-4)
     features, signs = (part[:500] for part in all_rows(examples, "cat"))
     rows = pack(features, compact=compact)
-    weights, bias, scores = svm_solver.solve(rows, (signs > 0).sum(), c=c, positive_weight=2.0)
+    weights, bias, scores = liblinear.solve(rows, (signs > 0).sum(), c=c, positive_weight=2.0)
     expected_weights, expected_bias = reference_fit(rows.unpack(), signs, c, 1e-4)
     np.testing.assert_allclose([*weights, bias], [*expected_weights, expected_bias], atol=5e-3 * abs(bias))
     np.testing.assert_allclose(scores, rows.unpack() @ weights + bias, atol=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_solver_stops_near_the_optimum_of_any_problem(seed):
-    random = np.random.default_rng(seed)
-    count, width, c = random.integers(2, 400), random.integers(1, 200), 10 ** random.uniform(-4, -2)
-    signs = np.where(np.arange(count) < random.integers(1, count), 1, -1)
-    features = np.maximum(
-        random.normal(size=(count, width)) + signs[:, None] * random.normal(size=width) / 4, 0
-    )
-    rows = pack((features * 20 / np.linalg.norm(features, axis=1).mean()).astype(np.float32), compact=True)
-    weights, bias, _ = svm_solver.solve(rows, (signs > 0).sum(), c=c, positive_weight=2.0)
-    problem = rows.unpack(), signs, c
-    best = full_objective(*reference_fit(*problem, 1e-4), *problem)
-    # The stopping rule leaves each row up to a tenth inside its margin.
-    assert best * 0.999 <= full_objective(weights, bias, *problem) <= best * 1.1 + 0.1 * c
 
 
 @pytest.mark.parametrize(("passes", "excess"), [(1, 0.05), (2, 0.02)])

@@ -1,14 +1,15 @@
 """Weights from the hub, from torchvision, from a file or from a seed."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
 from torch import nn
-lazy from huggingface_hub import hf_hub_download
-lazy from torchvision.models import AlexNet_Weights
+lazy import huggingface_hub
+lazy import pooch
 
 from rcnn.errors import RcnnError
 from rcnn.features.backbones import Backbone, build_backbone
@@ -25,6 +26,21 @@ FC_NAMES = {
     "vgg16": {"fc6": ["classifier.0", "pre_logits.fc1"], "fc7": ["classifier.3", "pre_logits.fc2"]},
 }
 
+# torchvision's own downloader prints to standard output, and waits for ever.
+ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
+ALEXNET_SHA256 = "7be5be791159472b1fbf3c69796f7cb30dca7ad8466c2df70058c37116cdee02"
+TIMEOUT_SECONDS = 30
+
+# What to do when a download fails, before training and after it.
+OTHER_WEIGHTS = (
+    "Set features.weights to a file on disk or to random, choose another features.backbone, "
+    "or use the preset offline."
+)
+SAME_WEIGHTS = (
+    "This model needs them. Try again with a network, or copy ~/.cache/huggingface (for AlexNet, ~/.cache/torch) "
+    "from a machine that has run it."
+)
+
 
 def prepare_network(params: FeatureParams, weights: str | Path, *, will_train: bool) -> Network:
     """`weights` is "pretrained", "random" or a file. With `will_train`, missing layers start at random."""
@@ -34,7 +50,7 @@ def prepare_network(params: FeatureParams, weights: str | Path, *, will_train: b
     if isinstance(weights, Path):
         file, origin = weights, {"source": "file"}
     else:
-        file, origin = _download(params.backbone, backbone, describe(params.backbone).revision)
+        file, origin = _download(params.backbone, backbone, describe(params.backbone).revision, OTHER_WEIGHTS)
     tensors = _read(file)
     missing = _fill(backbone, tensors, file)
     if missing and not will_train:
@@ -52,7 +68,7 @@ def load_backbone(network: Network) -> Backbone:
     if network.backbone:
         backbone.model.load_state_dict(to_tensors(network.backbone))
         return backbone
-    file, origin = _download(name, backbone, network.origin.get("revision"))
+    file, origin = _download(name, backbone, network.origin.get("revision"), SAME_WEIGHTS)
     if _sha256(file) != network.origin["sha256"]:
         raise RcnnError(
             f"{file.resolve()} is not the {origin['source']} that was trained on. Delete it and try again."
@@ -75,28 +91,30 @@ def _seeded_backbone(name: str) -> Backbone:
         return build_backbone(name)
 
 
-def _download(name: str, backbone: Backbone, revision: str | None) -> tuple[Path, dict[str, str]]:
+def _download(
+    name: str, backbone: Backbone, revision: str | None, remedy: str
+) -> tuple[Path, dict[str, str]]:
     try:
         return _download_alexnet() if name == "alexnet" else _download_from_hub(name, backbone, revision)
     except Exception as error:  # the two clients share no base class for network failures
-        raise RcnnError(
-            f"Cannot download the weights of {name} ({_reason(error)}). Set features.weights to a "
-            "file on disk or to random, choose another features.backbone, or use the preset offline."
-        ) from None
+        # The hub's client blames the connection for everything, and keeps the real reason as the cause.
+        reason = _reason(error.__cause__ or error)
+        raise RcnnError(f"Cannot download the weights of {name} ({reason}). {remedy}") from None
 
 
 def _download_alexnet() -> tuple[Path, dict[str, str]]:
-    weights = AlexNet_Weights.IMAGENET1K_V1
-    weights.get_state_dict(check_hash=True, weights_only=True)
-    file = Path(torch.hub.get_dir(), "checkpoints", weights.url.rpartition("/")[2])
-    return file, {"source": f"torchvision/{weights}"}
+    """Into torchvision's cache, under its name for the file."""
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)
+    name, folder = ALEXNET_URL.rpartition("/")[2], Path(torch.hub.get_dir(), "checkpoints")
+    file = pooch.retrieve(ALEXNET_URL, ALEXNET_SHA256, name, folder, downloader=downloader)
+    return Path(file), {"source": "torchvision/AlexNet_Weights.IMAGENET1K_V1"}
 
 
 def _download_from_hub(name: str, backbone: Backbone, revision: str | None) -> tuple[Path, dict[str, str]]:
     repository = describe(name).repository or backbone.model.pretrained_cfg.get("hf_hub_id")
     if not repository:
         raise LookupError("timm has none on the hub")
-    file = Path(hf_hub_download(repository, "model.safetensors", revision=revision))
+    file = Path(huggingface_hub.hf_hub_download(repository, "model.safetensors", revision=revision))
     commit = file.parent.name  # the hub's cache names folders so
     return file, {"source": repository, "revision": commit}
 
@@ -143,8 +161,8 @@ def _fully_connected(params: FeatureParams, tensors: Tensors) -> dict[str, np.nd
     return layers
 
 
-def _reason(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__
+def _reason(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _sha256(file: Path) -> str:

@@ -6,11 +6,11 @@ Direct convolution already runs at the processor's peak, so only fewer multiplic
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import nn
 
+from rcnn.compiled import helper, kernel
 from rcnn.features.devices import linear
 
 OUTPUTS, TILE = 4, 6
@@ -59,7 +59,7 @@ class WinogradConv(nn.Module):
         return torch.from_numpy(outputs).add_(self.bias).permute(0, 3, 1, 2)
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel
 def _to_tiles(maps: np.ndarray, tiles: np.ndarray) -> None:
     """Maps (N, H, W, C) -> transformed tiles (36, N, rows, columns, C), which overlap by 2."""
     _, height, width, channels = maps.shape
@@ -78,7 +78,7 @@ def _to_tiles(maps: np.ndarray, tiles: np.ndarray) -> None:
             _weighted_sum(FROM_INPUT[across], half[down], tiles[down * TILE + across, region, row, column])
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel
 def _from_tiles(products: tuple[np.ndarray, ...], maps: np.ndarray) -> None:
     """36 products (N * rows * columns, C) -> maps (N, H, W, C)."""
     count, height, width, channels = maps.shape
@@ -96,7 +96,7 @@ def _from_tiles(products: tuple[np.ndarray, ...], maps: np.ndarray) -> None:
             _weighted_sum(TO_OUTPUT[across], half[down], maps[region, top + down, left + across])
 
 
-@numba.njit(inline="always")
+@helper
 def _weighted_sum(weights: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
     """`weights @ rows`, written out so that the loop over channels vectorises."""
     a, b, c, d, e, f = weights[0], weights[1], weights[2], weights[3], weights[4], weights[5]
@@ -111,7 +111,7 @@ def _weighted_sum(weights: np.ndarray, rows: np.ndarray, target: np.ndarray) -> 
         )
 
 
-@numba.njit(inline="always")
+@helper
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(len(target)):  # Numba's slice assignment is several times slower
         target[i] = source[i]

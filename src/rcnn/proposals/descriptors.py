@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rcnn.compiled import helper, kernel
 from rcnn.proposals.colour import smooth
-from rcnn.proposals.compiled import helper, kernel
 
 COLOUR_BINS = 25
 TEXTURE_SIGMA = 1.0

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rcnn.boxes import areas
+from rcnn.compiled import helper, kernel
 from rcnn.params.proposals import Weights
-from rcnn.proposals.compiled import helper, kernel
 from rcnn.proposals.descriptors import Segments
 
 NONE = -1

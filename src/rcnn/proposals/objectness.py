@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from rcnn.boxes import areas, clip, sizes
+from rcnn.compiled import kernel
 from rcnn.proposals.colour import to_planes
-from rcnn.proposals.compiled import kernel
 
 # Log-linear weights of the cues, fitted by benchmarks/selective_search_fit.py.
 CUE_WEIGHTS = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rcnn.proposals.compiled import helper, kernel
+from rcnn.compiled import helper, kernel
 
 # A weight w is rounded to the step `STEP_SCALE * sqrt(w)`, which fits 16 bits, so a counting sort orders the
 # edges. The root puts the finest steps among light edges. There a large segment grows only if the next step

@@ -18,7 +18,7 @@ from rcnn.parallel import ordered_map
 from rcnn.params.schema import SvmParams
 from rcnn.progress import progress
 from rcnn.training.examples import Example, feature_scale, object_labels
-from rcnn.training.svm_solver import BIAS_FEATURE, solve
+from rcnn.training.liblinear import BIAS_FEATURE, USEFUL_THREADS, solve
 
 HARD_ABOVE = -1.0001
 EASY_BELOW = -1.2
@@ -85,7 +85,7 @@ def train_svms(
         for number, images in enumerate(progress(rounds, "SVM mining", len(rounds), "round"), start=1):
             miner.mine(svms, images, number)
             seen += len(images)
-            for record in ordered_map(partial(_refit, params=params), svms, workers):
+            for record in ordered_map(partial(_refit, params=params), svms, min(workers, USEFUL_THREADS)):
                 history.append({"round": number, "images": seen, **record})
     return {
         "weights": np.stack([svm.weights * miner.scale for svm in svms]),
@@ -103,7 +103,7 @@ def negative_rows(sample: Sample, boxes: np.ndarray, name: str, negative_iou: fl
 def objective(
     weights: np.ndarray, bias: float, scores: np.ndarray, positives: int, params: SvmParams
 ) -> float:
-    """What the solver minimises, given the scores of the positives and then the negatives."""
+    """What LIBLINEAR minimises, given the scores of the positives and then the negatives."""
     missed = np.maximum(1 - scores[:positives], 0).sum(dtype=float)
     false = np.maximum(1 + scores[positives:], 0).sum(dtype=float)
     penalty = (np.square(weights, dtype=float).sum() + (bias / BIAS_FEATURE) ** 2) / 2

@@ -24,8 +24,8 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, at its first call, and keep the machine code on disk."""
     # Numba checks only the file that defines a kernel, not those of its helpers and constants. It names
-    # cache files after the function, so with a digest in the name an edit to any of them misses the cache.
-    function.__qualname__ += f"_{_build_digest()}"
+    # cache files after the function, so with a digest in the name an edit to any file beside it misses the cache.
+    function.__qualname__ += f"_{_build_digest(Path(function.__code__.co_filename).parent)}"
     try:
         compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the package folder nor the user's cache folder is writable
@@ -46,8 +46,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 @cache
-def _build_digest() -> str:
+def _build_digest(folder: Path) -> str:
     digest = hashlib.sha256(f"{numba.__version__} {get_host_cpu_name()}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in [Path(__file__), *sorted(folder.glob("*.py"))]:
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
