@@ -1,7 +1,14 @@
 PYTHON ?= python3
 CORES ?= 8
 BIN := .venv/bin
+# Found before .venv joins the path, since that may still hold an older Python.
+BASE_PYTHON := $(shell command -v $(PYTHON))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+comma := ,
+NEEDED := $(shell cat .python-version)
+is_recent = $(shell $(1) -c 'import sys; sys.version_info >= ($(subst .,$(comma),$(NEEDED))) and print("yes")' 2>/dev/null)
+UV_PIP := VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/uv pip
 
 .PHONY: run test lint setup dvc.yaml pins
 
@@ -20,15 +27,18 @@ lint: setup
 setup: .venv/installed  ## Create .venv with the pinned versions
 
 .venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[workflow,dev]"
+	$(if $(call is_recent,$(BIN)/python)$(call is_recent,"$(BASE_PYTHON)"),,$(error This needs Python $(NEEDED) or later, and $(PYTHON) is not. Name one: make PYTHON=python$(NEEDED)))
+	$(if $(shell command -v $(CXX)),,$(error LIBLINEAR needs a C++ compiler, and there is no $(CXX). Install g++, or Xcode's command line tools))
+	$(if $(call is_recent,$(BIN)/python),,"$(BASE_PYTHON)" -m venv --clear .venv)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(UV_PIP) install --compile-bytecode --constraint constraints.txt --editable ".[workflow,dev]"
 	touch $@
 
 dvc.yaml: setup  ## Write dvc.yaml from the table of stages
 	sh workflow/pipeline.sh dvc_yaml
 
-# CUDA's libraries follow from torch's version. On Arm Linux, 2.9 is a CPU build that is gigabytes smaller.
-pins: setup  ## Pin what .venv holds now
-	$(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' \
-	  | sed -E 's/^torch(vision)?==.*/&; platform_machine != "aarch64"/' > constraints.txt
-	printf '%s; platform_machine == "aarch64"\n' torch==2.9.1 torchvision==0.24.1 >> constraints.txt
+# CUDA's libraries follow from torch's version, and differ between platforms.
+pins: setup  ## Pin the latest release of every package; the next make installs them
+	echo uv | $(UV_PIP) compile --quiet --all-extras --no-annotate --no-header pyproject.toml - \
+	  | grep -vE '^(nvidia-|cuda-|triton)' > constraints.new
+	mv constraints.new constraints.txt

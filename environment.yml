@@ -1,37 +1,12 @@
-# conda env create -f environment.yml && conda activate rcnn && pip install --no-deps -e .
+# conda env create -f environment.yml && conda activate rcnn
 name: rcnn
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
-  - defusedxml
-  - dvc>=3.66
-  - filelock
-  - huggingface_hub
-  - ipykernel
-  - jinja2
-  - matplotlib-base
-  - nbclient
-  - numba
-  - numpy>=2
-  - pandas
-  - pillow
-  - platformdirs
-  - pooch
-  - pydantic>=2.9
-  - pytorch>=2.9
-  - ruamel.yaml
-  - safetensors
-  - scikit-image
-  - scipy
-  - threadpoolctl
-  - timm
-  - torchvision
-  - tqdm
-  - python-xxhash
-  - zstandard
+  - python=3.15
+  - cxx-compiler  # for LIBLINEAR
   - pip
-  - pip:
-      - opencv-python-headless
-      - snakemake>=9.10
+  - pip:  # conda-forge's torch lags behind its Python
+      - --constraint constraints.txt
+      - --editable .[workflow]
