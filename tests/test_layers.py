@@ -13,6 +13,7 @@ ORDER = [
         "progress",
         "start_up",
         "tensor_file",
+        "outputs",
         "boxes",
         "params",
         "data",

@@ -1,9 +1,9 @@
 """`rcnn detect`"""
 
-import os
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +12,23 @@ from rcnn.boxes import Detections
 from rcnn.cli.batch import Batch
 from rcnn.cli.tables import print_json, printable
 from rcnn.errors import RcnnError
-from rcnn.evaluation.detection_files import write_coco, write_csv, write_voc
+from rcnn.evaluation.coco_numbering import Numbering, find_numbering
+from rcnn.evaluation.detection_files import check_voc_folder, write_coco, write_csv, write_voc
+from rcnn.outputs import COCO, CSV, check_output
 from rcnn.progress import say
 from rcnn.report.drawing import draw_detections
+from rcnn.report.drawing_files import is_drawing_in, place_drawings, write_drawing
 lazy from rcnn.detector.detector import Detector
+lazy from rcnn.detector.model import Model
 
 
 def run(arguments: Namespace) -> None:
     batch, out = Batch(arguments.images, "Detecting"), arguments.out
-    drawings = _drawings(batch.paths, arguments.draw) if arguments.draw else {}
-    if out and out.suffix.lower() not in (".json", ".csv", "") and not out.is_dir():
-        raise RcnnError(f"--out should be a .json file, a .csv file or a folder, not {out}")
+    drawings = {}
+    if arguments.draw:
+        batch.paths = _without_earlier_drawings(batch.paths, arguments.draw)
+        drawings = place_drawings(batch.paths, arguments.draw)
+    write = _writer(out, batch.paths) if out else None
 
     detector = Detector.load(arguments.model, device=arguments.device, precision=arguments.precision)
     waiting: deque[tuple[Path, np.ndarray]] = deque()  # itertools.tee would hold dozens of photos
@@ -38,12 +44,11 @@ def run(arguments: Namespace) -> None:
         names.append(str(path))
         results.append(found)
         if drawings:
-            drawings[path].parent.mkdir(parents=True, exist_ok=True)
-            draw_detections(pixels, found).save(drawings[path], quality=92)
+            write_drawing(drawings[path], draw_detections(pixels, found))
         if not (arguments.json or out):
             _print(path, found)
-    if out and results:
-        _write(out, names, results, detector.classes)
+    if write and results:
+        write(names, results, detector.model)
     if arguments.json:
         print_json([{"image": name, **_columns(found)} for name, found in zip(names, results, strict=True)])
     if written := [str(place) for place in (out, arguments.draw) if place and results]:
@@ -51,19 +56,12 @@ def run(arguments: Namespace) -> None:
     batch.finish()
 
 
-def _drawings(paths: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Where each drawing goes. Subfolders are kept, so that images with the same name stay apart."""
-    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their own names)
-    common = os.path.commonpath([path.parent for path in absolute])
-    drawings = {}
-    for path, whole in zip(paths, absolute, strict=True):
-        added = "" if path.suffix.lower() in (".jpg", ".jpeg", ".png") else ".png"
-        drawings[path] = folder / f"{whole.relative_to(common)}{added}"
-    if {path.resolve() for path in paths} & {drawing.resolve() for drawing in drawings.values()}:
-        raise RcnnError(
-            f"Drawing into {folder} would overwrite the images themselves. Choose another folder."
-        )
-    return drawings
+def _without_earlier_drawings(paths: list[Path], folder: Path) -> list[Path]:
+    """`rcnn detect . --draw out` would otherwise take its own drawings for photos the second time."""
+    photos = [path for path in paths if not is_drawing_in(folder, path)] or paths
+    if len(photos) < len(paths):
+        say(f"Earlier drawings in {folder}, left out: {len(paths) - len(photos)}")
+    return photos
 
 
 def _print(path: Path, found: Detections) -> None:
@@ -77,10 +75,22 @@ def _columns(found: Detections) -> dict[str, list]:
     return {"boxes": boxes.tolist(), "scores": scores.tolist(), "labels": found.labels.tolist()}
 
 
-def _write(out: Path, names: list[str], results: list[Detections], classes: Sequence[str]) -> None:
-    if out.suffix.lower() == ".json":
-        write_coco(out, names, results, classes)
-    elif out.suffix.lower() == ".csv":
-        write_csv(out, names, results)
-    else:
-        write_voc(out, names, results, classes)
+def _writer(out: Path, paths: list[Path]) -> Callable[[list[str], list[Detections], Model], None]:
+    """Checks the place now, and returns what writes the results to it."""
+    match "" if out.is_dir() else out.suffix.lower():
+        case ".json":
+            check_output(out, COCO)
+            return partial(_write_coco, out, find_numbering(paths))
+        case ".csv":
+            check_output(out, CSV)
+            return lambda names, results, model: write_csv(out, names, results)
+        case "":
+            check_voc_folder(out)
+            return lambda names, results, model: write_voc(out, names, results, model.classes)
+    raise RcnnError(f"--out should be a .json file, a .csv file or a folder, not {out}")
+
+
+def _write_coco(out: Path, own: Numbering, names: list[str], results: list[Detections], model: Model) -> None:
+    """The images' own set comes before the model's training set: it is what the results are scored against."""
+    image_ids = [own.image_ids[Path(name)] for name in names] if own.image_ids else []
+    write_coco(out, names, results, model.classes, own.category_ids or model.category_ids, image_ids)

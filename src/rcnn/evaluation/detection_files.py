@@ -16,13 +16,13 @@ import numpy as np
 from rcnn.boxes import Detections
 from rcnn.data.dataset import Sample
 from rcnn.data.layout import as_posix, stem
-from rcnn.errors import RcnnError
-from rcnn.files import write_atomically
+from rcnn.outputs import COCO, CSV, CSV_HEADER, VOC, Kind, check_output, write_output
 
 Images = Sequence[Sample | str]
 
 # VOC counts pixels from 1 and includes both ends.
 VOC_OFFSET = np.array([1, 1, 0, 0])
+_VOC_NAME = "comp4_det_test_{}.txt"
 _UNSAFE_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|%]')
 
 
@@ -32,8 +32,9 @@ def write_coco(
     detections: Sequence[Detections],
     classes: Sequence[str],
     category_ids: Mapping[str, int] | None = None,
+    image_ids: Sequence[int | str] = (),
 ) -> None:
-    """A COCO dataset's own ids are kept. Records also name their image and class, for when there are none.
+    """Given ids, and samples' own, are kept. Records also name their image and class, for when there are none.
 
     Other classes are numbered in order from 1. Other images take the numbers that they are named by
     (`000139.jpg`) if all of them are, and are otherwise numbered in order from 1.
@@ -41,10 +42,10 @@ def write_coco(
     ids = dict(category_ids or {})
     for name in classes:
         ids.setdefault(name, max(ids.values(), default=0) + 1)
-    with _writing(path) as file:
+    with _writing(path, COCO) as file:
         file.write("[")
         separator = "\n"
-        for image, image_id, found in zip(images, _image_ids(images), detections, strict=True):
+        for image, image_id, found in zip(images, image_ids or _image_ids(images), detections, strict=True):
             for label, score, (x1, y1, x2, y2) in _rows(found):
                 record = {
                     "image_id": image_id,
@@ -65,8 +66,8 @@ def spreadsheet_text(name: str) -> str:
 
 
 def write_csv(path: Path, images: Images, detections: Sequence[Detections]) -> None:
-    with _writing(path) as file:
-        file.write("image,class,score,x1,y1,x2,y2\n")
+    with _writing(path, CSV) as file:
+        file.write(CSV_HEADER)
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         for image, found in zip(images, detections, strict=True):
             name = spreadsheet_text(_name(image))
@@ -76,18 +77,35 @@ def write_csv(path: Path, images: Images, detections: Sequence[Detections]) -> N
 
 
 def write_voc(folder: Path, images: Images, detections: Sequence[Detections], classes: Sequence[str]) -> None:
-    """One `comp4_det_test_CLASS.txt` a class, percent-encoded where a file name requires it."""
+    """One `comp4_det_test_CLASS.txt` a class, percent-encoded where a file name requires it.
+
+    Earlier files of other classes are removed, since they would be scored with these.
+    """
+    earlier, written = check_voc_folder(folder), set()
     names = [" ".join(_name(image).split()) for image in images]
     folded = [name.casefold() for name in classes]
     for label in classes:
         safe = _UNSAFE_IN_A_FILE_NAME.sub(lambda match: _percent_encoded(match[0]), label)
         if folded.count(label.casefold()) > 1:  # Cat and cat would be one file on Windows and macOS
             safe = _percent_encoded(label)
-        with _writing(folder / f"comp4_det_test_{safe}.txt") as file:
+        path = folder / _VOC_NAME.format(safe)
+        with _writing(path, VOC) as file:
             for name, found in zip(names, detections, strict=True):
                 if (chosen := found.labels == label).any():
                     for _, score, box in _rows(found[chosen], VOC_OFFSET):
                         print(name, score, *box, file=file)
+        written.add(path.stat().st_ino)  # not its name, which some file systems spell their own way
+    for path in earlier:
+        if path.stat().st_ino not in written:
+            path.unlink()
+
+
+def check_voc_folder(folder: Path) -> list[Path]:
+    """Refuse a folder that holds others' results. Returns the files of an earlier run."""
+    earlier = sorted(folder.glob(_VOC_NAME.format("*")))
+    for path in earlier or [folder / _VOC_NAME.format("CLASS")]:
+        check_output(path, VOC)
+    return earlier
 
 
 def number_in(name: str) -> int | None:
@@ -120,10 +138,7 @@ def _percent_encoded(text: str) -> str:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[io.StringIO]:
+def _writing(path: Path, kind: Kind) -> Iterator[io.StringIO]:
     text = io.StringIO()
     yield text
-    try:
-        write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
-    except OSError as error:
-        raise RcnnError(f"Cannot write {path}: {error.strerror}") from None
+    write_output(path, text.getvalue().encode(errors="backslashreplace"), kind)
