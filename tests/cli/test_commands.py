@@ -147,7 +147,7 @@ def test_evaluate_needs_no_images(command, real_data):
         ("train photos --out a.model --preset modren", "modern"),
         ("train photos --out a.model --set svm.cc=1", "svm.c"),
         ("train photos --out a.model --set svm.c", "KEY=VALUE"),
-        ("train photos --out 'photos/0/a $b.jpg'", "Only a model is overwritten"),
+        ("train photos --out 'photos/0/a $b.jpg'", "not a model"),
         ("detect photos --model absent.model", "no model"),
         ("detect photos --draw photos", "overwrite"),
         ("detect photos --out found.xlsx", ".csv"),

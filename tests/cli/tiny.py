@@ -1,4 +1,4 @@
-"""Settings that make any preset train in seconds, offline."""
+"""Settings that make any preset train in seconds, offline. Every method has to use all of them."""
 
 import json
 
@@ -7,9 +7,7 @@ TINY = {
     "proposals.max_boxes": 60,
     "features.backbone": "test_resnet",
     "features.weights": "random",
-    "features.map_size": 256,
     "finetune.steps": 20,
-    "finetune.width": 32,
     "features.bins": 3,
     "run.shards": 1,
 }

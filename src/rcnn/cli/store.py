@@ -2,22 +2,21 @@
 
 from argparse import Namespace
 
-from rcnn.cli.tables import print_json
+from rcnn.cli.tables import print_json, printable
 from rcnn.pipeline.disk import size_text
-from rcnn.pipeline.pruning import needed_entries, usage
+from rcnn.pipeline.pruning import survey
 from rcnn.pipeline.table import STAGES
 from rcnn.pipeline.workspace import Workspace
 
 
 def run(arguments: Namespace) -> None:
     workspace = Workspace.here()
-    needed = needed_entries(workspace)
-    kept, spare = usage(workspace, needed)
-    if arguments.prune:
-        workspace.store.prune(needed)
+    usage = survey(workspace, prune=arguments.prune)
+    kept, spare = usage.needed, usage.spare
     other = "removed" if arguments.prune else "prunable"
     if arguments.json:
-        print_json({"store": str(workspace.store.folder), "needed": kept, other: spare})
+        about = {"store": str(workspace.store.folder), "other_folders": usage.other_folders}
+        print_json({**about, "needed": kept, other: spare})
         return
     print(f"{workspace.store.folder}\n{'stage':<10}{'needed':>10}{other:>10}")
     for name, *sizes in [
@@ -25,5 +24,7 @@ def run(arguments: Namespace) -> None:
         ("all", kept.total(), spare.total()),
     ]:
         print(f"{name:<10}" + "".join(f"{size_text(size) if size else '-':>10}" for size in sizes))
+    for folder in usage.other_folders:
+        print(f"Needed includes the work of {printable(folder)}")
     if arguments.prune and (workspace.root / ".dvc").is_dir():
         print("DVC's cache links to earlier results too. `dvc gc --workspace` frees those.")

@@ -40,13 +40,22 @@ def preset_values(name: str) -> dict[str, Any]:
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`["svm.c=1e-2"]` -> `{"svm.c": 0.01}`."""
-    values = {}
+    values: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise RcnnError(f"{assignment!r} should have the form KEY=VALUE, such as svm.c=0.01")
-        values[key.strip()] = parse_yaml(text, f"The value of {key}")
+            raise RcnnError(f"{assignment!r} should have the form KEY=VALUE, such as proposals.mode=fast")
+        values |= dotted({key.strip(): parse_yaml(text, f"The value of {key}")})
     return values
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{"svm": {"c": 1}}` -> `{"svm.c": 1}`."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= dotted(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
 
 
 def merge(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

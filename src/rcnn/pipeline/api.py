@@ -1,24 +1,28 @@
 """Training from Python or the command line: the workflow's stages and store, without a workflow engine."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rcnn.detector.model import FILE_NAME, Model
+from rcnn.data.splits import HOLDOUT
+from rcnn.detector.model import FILE_NAME
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
+from rcnn.outputs import MODEL, REPORT, check_output, write_output
 from rcnn.parallel import available_cores
 from rcnn.params.block import validate
-from rcnn.params.loading import merge, preset_values
+from rcnn.params.loading import dotted, merge, preset_values
 from rcnn.params.schema import Params
-from rcnn.pipeline.digests import digest
 from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.plan import make_plan
+from rcnn.pipeline.pruning import keep_for
+from rcnn.pipeline.settings import refuse_unused
 from rcnn.pipeline.workspace import Workspace
+
+MODEL_SUFFIXES = (".model", ".safetensors")  # left out of the report's name
 
 
 @dataclass(frozen=True)
@@ -39,41 +43,48 @@ def train(
 ) -> Training:
     """Train on a VOC, COCO or YOLO folder, test, and write the model to `out` and a report beside it.
 
-    `settings` override the preset, as in `{"svm.c": 0.01}`. Finished stages are kept in `.rcnn/` and reused.
+    `settings` override the preset, as in `{"detect.nms_iou": 0.5}`; one that the run cannot use is refused.
+    Finished stages are kept in `.rcnn/` and reused.
     """
-    values = preset_values(preset)
     source = os.fspath(dataset)
-    values["dataset"] = {"source": os.path.join(".", source) if Path(source).is_dir() else source}  # noqa: PTH118
-    params = validate(Params, merge(values, settings or {}))
-    model = _destination(Path(out))
+    source = os.path.join(".", source) if Path(source).is_dir() else source  # noqa: PTH118
+    values, settings = preset_values(preset), dotted(settings or {})
+    if (
+        values.get("dataset", {}).get("source") != source
+    ):  # a preset's splits and sizes are for its own dataset
+        values["dataset"] = {"source": source}
+    params = validate(Params, merge(values, settings))
+    refuse_unused(settings, [params])
+    model, report = _destinations(Path(out))
 
     workspace = Workspace.here()
     write_atomically(workspace.state / ".gitignore", "*\n")
-    plan = make_plan(params, workspace)
-    check_disk(plan, plan.unfinished())
-    for job in plan.results.values():
-        ensure(job.id, workspace, workers or available_cores())
-
-    report = model.with_name(f"{model.stem}.report.html")
-    write_atomically(model, (plan.folder("model") / FILE_NAME).read_bytes())
-    write_atomically(report, (plan.folder("report") / "report.html").read_bytes())
-    write_atomically(workspace.trained / f"{digest(str(model.resolve()))}.json", json.dumps(list(plan.jobs)))
-    return Training(
-        model, report, plan.read_json("evaluate", "metrics.json"), plan.read_json("dataset", "summary.json")
-    )
-
-
-def _destination(out: Path) -> Path:
-    """Checked before the work, not after it."""
-    file = out / FILE_NAME if out.is_dir() else out
-    if file.exists():
-        try:
-            Model.load(file)
-        except RcnnError as error:
+    with workspace.claims.running():
+        plan, workers = make_plan(params, workspace), workers or available_cores()
+        check_disk(plan, plan.unfinished())
+        ensure(plan.results["dataset"].id, workspace, workers)
+        summary = plan.read_json("dataset", "summary.json")
+        if "dataset.holdout" in settings and (test := summary["splits"]["test"]) != HOLDOUT:
             raise RcnnError(
-                f"Only a model is overwritten, and {error}. Delete it or choose another name."
-            ) from None
-    file.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(file.parent, os.W_OK):
-        raise RcnnError(f"Cannot write the model to {file.parent}")
-    return file
+                f"dataset.holdout would change nothing, since the run tests on the split {test!r}. "
+                f"Leave it out, or also set dataset.test={HOLDOUT}."
+            )
+        for job in plan.results.values():
+            ensure(job.id, workspace, workers)
+        write_output(model, (plan.folder("model") / FILE_NAME).read_bytes(), MODEL)
+        keep_for(model, plan.jobs, workspace)
+        write_output(report, (plan.folder("report") / "report.html").read_bytes(), REPORT)
+        return Training(model, report, plan.read_json("evaluate", "metrics.json"), summary)
+
+
+def _destinations(out: Path) -> tuple[Path, Path]:
+    """Of the model and its report, checked before the work."""
+    model = out / FILE_NAME if out.is_dir() else out
+    name = model.stem if model.suffix in MODEL_SUFFIXES else model.name
+    report = model.parent / f"{name}.report.html"
+    check_output(model, MODEL)
+    check_output(report, REPORT)
+    for other in (model.parent / f"{name}{suffix}" for suffix in ("", *MODEL_SUFFIXES)):
+        if not model.exists() and other.is_file() and MODEL.recognises(other):
+            raise RcnnError(f"{report} is for the model {other}. Choose another name than {model.name}.")
+    return model, report

@@ -47,6 +47,10 @@ class Memo:
             write_atomically(path, json.dumps([digest([wanted, answer]), wanted, answer]))
         return answer
 
+    def forget(self) -> None:
+        for path in self.folder.glob("[0-9a-f]" * 16 + ".json"):
+            path.unlink(missing_ok=True)
+
     def files(self, folder: Path, names: Iterable[str]) -> dict[str, str]:
         """The digest of each file, by its name within `folder`."""
         root, now = os.fspath(folder.absolute()), time.time_ns()

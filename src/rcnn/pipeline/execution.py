@@ -6,6 +6,7 @@ from importlib import import_module
 
 from rcnn.errors import RcnnError
 from rcnn.pipeline.context import Context
+from rcnn.pipeline.edits import refusing_edits
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.sources import Sources
 from rcnn.pipeline.store import files_below, link_files
@@ -18,6 +19,7 @@ JOURNAL = "journal.jsonl"  # in the store: a line for each job that really compu
 def ensure(job_id: str, workspace: Workspace, workers: int) -> None:
     """Have the job's result in the store, first making whatever it needs that is missing or damaged."""
     store = workspace.store
+    workspace.claims.add(job_id)
     if store.manifest(job_id):
         return
     job = Job.load(workspace, job_id)
@@ -34,7 +36,8 @@ def ensure(job_id: str, workspace: Workspace, workers: int) -> None:
             for shard in map(store.path, job.shards):
                 link_files(shard, files_below(shard), draft)
         else:
-            import_module(f"rcnn.pipeline.stages.{job.stage}").run(context)
+            with refusing_edits(context):
+                import_module(f"rcnn.pipeline.stages.{job.stage}").run(context)
             if Sources(store.memo).digest(job.stage) != job.code:
                 raise RcnnError(f"The code of {job.name} was edited during the run. Run again.")
         store.seal(draft, job_id, recipe=job.recipe, provenance=context.provenance)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,8 @@ from rcnn.files import write_atomically
 from rcnn.pipeline.digests import Memo, digest, file_digest
 
 MANIFEST = "manifest.json"
+# Nothing else is ever pruned: RCNN_STORE may name a folder that has a `work/` of its own.
+_ENTRY = re.compile(r"\w+/[0-9a-f]{16}(-\d+of\d+)?")
 Manifest = dict[str, Any]  # id, recipe, files {name: digest}, provenance
 
 
@@ -91,17 +94,17 @@ class Store:
         return missing
 
     def entries(self) -> list[str]:
-        return sorted(f"{path.parent.name}/{path.name}" for path in self.path("").glob("*/*"))
+        return sorted(_entries_in(self.path("")))
 
     def prune(self, kept: set[str]) -> None:
         """Remove all other entries, and what killed jobs left. What is being computed stays."""
-        leftovers = {f"{path.parent.name}/{path.stem}" for path in (self.folder / "work").glob("*/*")}
+        leftovers = _entries_in(self.folder / "work")
         for entry in sorted({*self.entries(), *leftovers} - kept):
             with suppress(Timeout), self.lock(entry, timeout=0):
                 remove(self.path(entry))
                 remove(self.folder / "work" / entry)
-                self.checkpoint(entry).unlink(missing_ok=True)
-        remove(self.memo.folder)
+                self._drop_checkpoint(entry)
+        self.memo.forget()
 
     def _install(self, draft: Path, entry: str) -> None:
         for name in [*files_below(draft), MANIFEST]:
@@ -110,7 +113,15 @@ class Store:
         discard(self.path(entry))
         self.path(entry).parent.mkdir(parents=True, exist_ok=True)
         draft.rename(self.path(entry))
-        self.checkpoint(entry).unlink(missing_ok=True)
+        self._drop_checkpoint(entry)
+
+    def _drop_checkpoint(self, entry: str) -> None:
+        for file in (self.folder / "work").glob(f"{entry}.*"):
+            file.unlink(missing_ok=True)
+
+
+def _entries_in(folder: Path) -> set[str]:
+    return set(filter(_ENTRY.fullmatch, (f"{path.parent.name}/{path.stem}" for path in folder.glob("*/*"))))
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -1,10 +1,13 @@
 """Where a run finds its inputs and keeps its work."""
 
+import atexit
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from rcnn.pipeline.claims import Claims
 from rcnn.pipeline.store import Store
 
 
@@ -19,11 +22,16 @@ class Workspace:
 
     @staticmethod
     def of_workflow() -> Workspace:
-        return Workspace(Path.cwd(), Path(os.environ.get("DVC_ROOT") or Path.cwd()))
+        """The process counts as a run until it ends. Snakemake's own thus covers the gaps between its jobs."""
+        return _running(Workspace(Path.cwd(), Path(os.environ.get("DVC_ROOT") or Path.cwd())))
 
     @cached_property
     def store(self) -> Store:
         return Store(self.resolve(os.environ.get("RCNN_STORE") or ".rcnn/store"))
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.store.folder, self.root)
 
     @property
     def state(self) -> Path:
@@ -31,9 +39,9 @@ class Workspace:
         return self.root / ".rcnn"
 
     @property
-    def trained(self) -> Path:
+    def kept(self) -> Path:
         """Lists the entries behind each study and each model of `rcnn train`, so that pruning keeps them."""
-        return self.state / "trained"
+        return self.state / "kept"
 
     @property
     def results(self) -> Path:
@@ -45,3 +53,11 @@ class Workspace:
 
     def resolve(self, path: str) -> Path:
         return self.home / os.path.expanduser(path)  # noqa: PTH111 (Path's version raises on `~nobody`)
+
+
+@cache
+def _running(workspace: Workspace) -> Workspace:
+    until_exit = ExitStack()
+    until_exit.enter_context(workspace.claims.running())
+    atexit.register(until_exit.close)
+    return workspace

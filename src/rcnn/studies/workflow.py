@@ -10,6 +10,7 @@ lazy import pandas as pd
 from rcnn.files import write_atomically
 from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
+from rcnn.pipeline.pruning import keep_for
 from rcnn.pipeline.snakemake import marker, overrides, sync_markers
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
@@ -43,7 +44,7 @@ def write_studies(request: str) -> None:
         )
         write_atomically(workspace.root / f"{study.stem}.csv", text)
         write_atomically(workspace.root / f"{study.stem}.svg", to_svg(study_figure(table, study.file)))
-        write_atomically(workspace.trained / f"{digest(study.stem)}.json", json.dumps(jobs))
+        keep_for(workspace.root / f"{study.stem}.csv", jobs, workspace)
         say(f"{table.iloc[:, :8].to_string(index=False)}\n{findings(table, study.file)}")
         say(f"Written to {study.stem}.csv and .svg")
 
