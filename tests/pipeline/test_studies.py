@@ -9,7 +9,7 @@ from pipeline.experiment import REPOSITORY
 from rcnn.errors import RcnnError
 from rcnn.params.block import validate
 from rcnn.params.loading import load_params, read_values
-from rcnn.studies.definition import StudyFile
+from rcnn.studies.definition import StudyFile, plan_study
 from rcnn.studies.findings import findings
 
 SHIPPED = sorted((REPOSITORY / "workflow/studies").glob("*.yaml"))
@@ -61,6 +61,12 @@ def test_a_lambda_study_computes_only_what_lambda_changes(experiment):
     assert table.map_low[0] < table.map_high[0]
     assert b"Mine" in experiment.read("results/studies/shapes/mine.svg")
     assert (experiment.metrics, experiment.read("dvc.lock")) == (metrics, lock)
+
+
+def test_a_study_of_a_setting_that_no_variant_uses_is_refused(experiment):
+    softmax = {"finetune.steps": 5, "model.scores": "softmax"}
+    with pytest.raises(RcnnError, match=r"svm\.negatives: no stage reads it"):
+        plan_study("mining", experiment.workspace, softmax)
 
 
 def test_the_notebooks_run_on_another_experiment(experiment):

@@ -48,14 +48,15 @@ def build_parser() -> ArgumentParser:
         "train",
         "train and test a detector",
         "my-dataset --out my.model",
-        "my-dataset --out my.model --set finetune.steps=3000 --set dataset.test=test",
+        "my-dataset --out my.model --set features.map_size=640 --set detect.nms_iou=0.5",
+        "my-dataset --out my.model --set model.scores=svm --set svm.c=0.01",
     )
     train.add_argument("dataset", metavar="DATASET", help=f"{DATASET}, or scenes, voc2007 or bccd")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
     train.add_argument(
         "--preset", default="modern", metavar="NAME", help="modern (the default), paper or offline"
     )
-    _add_settings(train, "any key of params.yaml")
+    _add_settings(train, "a key of params.yaml that the run uses")
 
     detect = command(
         "detect",

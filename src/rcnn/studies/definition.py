@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 
 from rcnn.errors import RcnnError
 from rcnn.params.block import Block, validate
-from rcnn.params.loading import merge, read_values
+from rcnn.params.loading import dotted, merge, read_values
 from rcnn.pipeline.plan import Plan, plan_workflow
+from rcnn.pipeline.settings import refuse_unused
 from rcnn.pipeline.workspace import Workspace
 
 MOST_VARIANTS = 500
@@ -86,6 +87,10 @@ def plan_study(name: str, workspace: Workspace, config: Mapping[str, Any]) -> St
             label: _until(plan_workflow(workspace, merge(config, own)), last)
             for label, own in file.overrides().items()
         }
+        refuse_unused(
+            [*file.grid, *(key for own in file.variants.values() for key in dotted(own))],
+            [plan.params for plan in plans.values()],
+        )
     except RcnnError as error:
         raise RcnnError(f"In the study {name}: {error}") from None
     return Study(name, file, plans)
