@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from rcnn.evaluation.coco import coco_ap
+from rcnn.evaluation.coco import coco_ap, coco_notes
 from rcnn.evaluation.detection_files import write_coco
 
 
-def reference_ap(samples, detections, folder):
+def reference_ap(samples, detections, folder, cap=100):
     """pycocotools on the file that we write. An area out of range makes it ignore a difficult object."""
     objects = [
         {
@@ -34,10 +34,11 @@ def reference_ap(samples, detections, folder):
     truth.createIndex()
     write_coco(folder / "results.json", samples, detections, CLASSES)
     scorer = COCOeval(truth, truth.loadRes(str(folder / "results.json")), "bbox")
+    scorer.params.maxDets = [cap]
     scorer.evaluate()
     scorer.accumulate()
-    scorer.summarize()
-    return scorer.stats[0]
+    precision = scorer.eval["precision"][..., 0, 0]  # objects of any area
+    return precision[precision > -1].mean()
 
 
 @given(seed=st.integers(0, 10**6), crowds=st.booleans())
@@ -49,13 +50,16 @@ def test_agrees_with_pycocotools(tmp_path_factory, seed, crowds):
     assert coco_ap(samples, detections) == pytest.approx(expected, abs=1e-9)
 
 
-def test_only_100_detections_an_image_and_class_count(tmp_path):
+@pytest.mark.parametrize(("objects", "cap"), [(50, 100), (51, 1000), (150, 1000)])
+def test_the_cap_of_100_is_lifted_for_crowds(tmp_path, objects, cap):
     rng = np.random.default_rng(0)
     boxes = random_boxes(rng, 150)
-    samples = [sample(*[(name, box) for name in CLASSES[:2] for box in boxes], id="1")]
+    samples = [sample(*[(name, box) for name in CLASSES[:2] for box in boxes[:objects]], id="1")]
     detections = [found(*[(name, box, rng.random()) for name in CLASSES[:2] for box in boxes])]
-    assert coco_ap(samples, detections) == pytest.approx(reference_ap(samples, detections, tmp_path))
-    assert coco_ap(samples, detections) == pytest.approx(67 / 101)
+    expected = {most: reference_ap(samples, detections, tmp_path, most) for most in (100, 1000)}
+    assert expected[100] < expected[1000]
+    assert coco_ap(samples, detections) == pytest.approx(expected[cap])
+    assert len(coco_notes(samples)) == (cap > 100)
 
 
 def test_no_detections_score_zero():

@@ -36,7 +36,7 @@ def dataset_of(test, train=(), classes=("cat", "dog"), **more):
 
 
 PETS = dataset_of(
-    [sample(id="000008"), sample(id="my cat", path=Path("/data/in/my cat.jpg"))], [sample(id="old")]
+    [sample(id=name, path=Path(f"/data/in/{name}.jpg")) for name in ("000008", "my cat")], [sample(id="old")]
 )
 
 
@@ -69,6 +69,14 @@ def test_what_is_written_is_read_back(tmp_path, write, classes):
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert all(target in (path, path.parent) for path in files)
     assert len({path.name.casefold() for path in files}) == (len(classes) if write is write_voc else 1)
+
+
+def test_our_csv_is_read_back(tmp_path):
+    samples, detections = random_case(3, classes=AWKWARD)
+    write_csv(tmp_path / "out.csv", samples, detections)
+    assert rows(read(tmp_path / "out.csv", dataset_of(samples, classes=AWKWARD)).detections) == rows(
+        detections
+    )
 
 
 def test_voc_rows_count_pixels_from_one(tmp_path):
@@ -145,7 +153,7 @@ def test_coco_ids_are_the_datasets_own_and_the_splits_image_wins(tmp_path):
     )
     results = read(coco_file(tmp_path, RECORD, RECORD | {"image_id": 0.0, "category_id": "0"}), dataset)
     assert rows(results.detections) == rows([found(("unused", BOX, 0.5)), found(("dog", BOX, 0.5))])
-    assert (results.classes, results.notes) == (("cat", "dog", "unused"), ())
+    assert (results.classes, results.notes) == (("unused", "dog", "cat"), ())
 
 
 def test_coco_results_against_a_dataset_without_ids(tmp_path):
@@ -158,18 +166,16 @@ def test_coco_results_against_a_dataset_without_ids(tmp_path):
 def test_all_bad_voc_rows_are_listed_at_once(tmp_path):
     lines = ["8 1 1 1 5", "8 0,5 1 1 5 5", "8 nan 1 1 5 5", "8 1 9 9 5 5", "who 1 1 1 5 5", "who 1 1 1 5 5"]
     (tmp_path / "cat.txt").write_text("\n".join(lines))
-    (tmp_path / "comp4_det_test_hot_dog.txt").touch()
     (tmp_path / "comp4_det_val_cat.txt").touch()
     with pytest.raises(RcnnError) as error:
         read(tmp_path)
     expected = [
+        "already has the file cat.txt",
         "line 1: a row should be",
         "line 2: a score or coordinate should be a number such as 0.5, not '0,5'",
         "line 3: a score or coordinate is NaN",
         "line 4: the box is reversed",
         "line 5 and 1 more: the dataset has no image 'who'",
-        "no class 'hot_dog', only cat, dog",
-        "already has the file cat.txt",
     ]
     for line, part in zip(str(error.value).splitlines()[1:], expected, strict=True):
         assert part in line
@@ -208,7 +214,7 @@ def test_an_ambiguous_image_is_not_guessed(tmp_path):
         ("a.json", b'{"images": []}', "should be a list"),
         ("cat.txt", b"\xff\xfe8\0", "not UTF-8"),
         ("gone.json", None, "Cannot read"),
-        ("", None, "no VOC results files"),
+        ("", None, "no .txt files"),
     ],
     ids=range(6),
 )

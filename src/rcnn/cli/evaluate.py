@@ -10,7 +10,7 @@ from rcnn.data.reading import read_dataset
 from rcnn.data.splits import default_test_split, find_split
 from rcnn.errors import RcnnError
 from rcnn.evaluation.average_precision import evaluate
-from rcnn.evaluation.coco import coco_ap
+from rcnn.evaluation.coco import coco_ap, coco_notes
 from rcnn.evaluation.read_results import read_detections
 from rcnn.pipeline.digests import file_digest
 from rcnn.progress import progress
@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> None:
         samples, detections, classes, notes = _run_model(arguments, samples)
     else:
         results = read_detections(arguments.detections, dataset, samples)
-        detections, classes, notes = results.detections, results.classes, results.notes
+        samples, detections = results.samples, results.detections
+        classes, notes = results.classes, results.notes
     result = evaluate(samples, detections, classes, arguments.iou)
     metrics = {
         "map": result.map,
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> None:
         "coco_ap": coco_ap(samples, detections),
         "ap": result.ap,
     }
-    notes = [*dataset.notes, *notes, *result.notes]
+    notes = [*dataset.notes, *notes, *result.notes, *coco_notes(samples)]
     if arguments.json:
         print_json({**metrics, "split": split, "images": len(samples), "notes": notes})
     else:

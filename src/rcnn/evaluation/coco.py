@@ -1,5 +1,6 @@
 """COCO's headline AP: the mean over classes, 10 IoU thresholds and 101 recall points."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,17 +13,22 @@ from rcnn.evaluation.tables import Found, Tables, first_of_each, rank_in_group, 
 # Floating-point grids on purpose: published COCO figures include their rounding.
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_POINTS = np.linspace(0, 1, 101)
-MAX_DETECTIONS = 100  # for each image and class
+# pycocotools counts this many for each image and class, which suits COCO's photos but would cut a crowd short.
+MAX_DETECTIONS = 100
+CROWDED_ABOVE = (
+    MAX_DETECTIONS // 2
+)  # objects of a class in an image: true and false detections share the room
 
 
 def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> float:
-    """AP over IoU 0.5 to 0.95, as pycocotools computes it.
+    """AP over IoU 0.5 to 0.95, as pycocotools computes it, but without its cap if an image is crowded.
 
     A difficult object excuses one detection, and a crowd region any number that lie inside it.
     """
     tables = tabulate(samples, detections)
-    objects, close = tables.objects, tables.close(_counted(tables), IOU_THRESHOLDS[0], crowds=True)
-    strays = tables.count_ahead(close, tables.strays(_counted(tables), close))
+    cap = np.inf if _most_of_a_class(samples) > CROWDED_ABOVE else MAX_DETECTIONS
+    objects, close = tables.objects, tables.close(_counted(tables, cap), IOU_THRESHOLDS[0], crowds=True)
+    strays = tables.count_ahead(close, tables.strays(_counted(tables, cap), close))
     rank = rank_in_group(tables.cells(close))
     row, candidate, overlap = tables.pairs(close, IOU_THRESHOLDS[0], crowds=True)
     # Detections of equal rank never compete for an object, so each rank chooses at once, in all images.
@@ -45,5 +51,18 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
     return float(np.mean(precisions))
 
 
-def _counted(tables: Tables) -> Iterator[Found]:
-    return (found[rank_in_group(tables.cells(found)) < MAX_DETECTIONS] for found in tables.batches())
+def coco_notes(samples: Sequence[Sample]) -> list[str]:
+    if (most := _most_of_a_class(samples)) <= CROWDED_ABOVE:
+        return []
+    return [
+        f"An image has {most:,} objects of one class, so COCO AP counts every detection. "
+        f"By default pycocotools stops at {MAX_DETECTIONS}."
+    ]
+
+
+def _most_of_a_class(samples: Sequence[Sample]) -> int:
+    return max(max(Counter(sample.labels.tolist()).values(), default=0) for sample in samples)
+
+
+def _counted(tables: Tables, cap: float) -> Iterator[Found]:
+    return (found[rank_in_group(tables.cells(found)) < cap] for found in tables.batches())

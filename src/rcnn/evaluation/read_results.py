@@ -1,224 +1,171 @@
-"""Any detector's results files, read against a dataset."""
+"""Any detector's results, read against a dataset."""
 
-import json
-import os
-import re
-from array import array
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
-from rcnn.boxes import Detections
+from rcnn.boxes import Detections, clip
 from rcnn.data.dataset import Dataset, Sample
-from rcnn.data.entries import number
-from rcnn.data.layout import Finder, as_posix
-from rcnn.data.samples import class_name
+from rcnn.data.entries import counted
 from rcnn.errors import RcnnError
-from rcnn.evaluation.detection_files import number_in
+from rcnn.evaluation.category_numbers import fits_another_numbering
+from rcnn.evaluation.result_formats import (
+    VOC_PREFIX,
+    read_class_file,
+    read_coco,
+    read_csv,
+    read_image_file,
+    voc_class,
+)
+from rcnn.evaluation.result_rows import ResultRows
 
-ELSEWHERE = -1  # the index of an image that the dataset has in another split
-_VOC_PREFIX = re.compile(r"^(comp\d+_([^_]+_)??)?det_[^_]+_")  # py-faster-rcnn puts a UUID after comp4
-_COCO_FIELDS = ("image_id", "category_id", "bbox", "score", "file_name", "category_name")
-_COCO_NEEDS = "image_id, category_id, bbox and score"
-_LARGEST = float(np.finfo(np.float32).max)
-_PROBLEMS_SHOWN = 20
+type Reader = Callable[[Path, ResultRows], None]
+
+# How the dataset's notes on these start.
+_CLIPPED_LABELS = "Boxes that cross the border"
+_SEVERAL_NUMBERINGS = "Files that number their categories differently"
 
 
 @dataclass(frozen=True)
 class Results:
+    samples: list[Sample]  # to evaluate them on
     detections: list[Detections]  # one for each sample
-    classes: tuple[str, ...]  # to evaluate them with
+    classes: tuple[str, ...]  # in the dataset's own order
     notes: tuple[str, ...]
 
 
 def read_detections(path: Path, dataset: Dataset, samples: Sequence[Sample]) -> Results:
-    """Any detector's VOC results folder (or one file of it) or COCO results file, for `samples` of `dataset`.
+    """A results file, or a folder of them, for `samples` of `dataset`.
 
-    One RcnnError lists the bad rows, and the images and classes that the dataset lacks.
+    One RcnnError lists the bad rows, and the images that the dataset lacks.
     """
-    table = _Table(dataset, samples)
-    if path.is_dir():
-        files = sorted(
-            file for file in path.iterdir() if file.suffix.lower() == ".txt" and file.name[0] != "."
-        )
-        if not files:
-            raise RcnnError(f"{path} has no VOC results files, such as comp4_det_test_cat.txt")
-    else:
-        files = [path]
+    rows = _read_rows(path, dataset, samples)
+    image, label, scores, boxes = rows.columns()
+    if rows.elsewhere and not len(image):
+        raise RcnnError(f"All detections in {path} are on images of another split; choose that split")
+    if len(boxes) and boxes.max() < 2:
+        raise RcnnError(f"The boxes in {path} are fractions of their images; write them in pixels")
+    found = Detections(boxes, scores, np.array(rows.classes, str)[label])
+    starts = np.searchsorted(image, np.arange(len(samples) + 1))
+    detections = [found[start:stop] for start, stop in pairwise(starts)]
+
+    notes = _check_classes(path, rows, detections, label)
+    known = rows.classes[: rows.known]
+    if len(known) < len(rows.classes):
+        detections = [found[np.isin(found.labels, known)] for found in detections]
+    if _has_note(dataset, _CLIPPED_LABELS):
+        # Otherwise a detection that equals its label as written would no longer match it.
+        notes.append("Detections are clipped at the border, as the dataset's boxes were.")
+        detections = [
+            replace(found, boxes=clip(found.boxes, sample.width, sample.height))
+            for sample, found in zip(samples, detections, strict=True)
+        ]
+    scored, image_notes = _images_to_score(rows)
+    used = {*dataset.classes, *(rows.classes[index] for index in np.unique(label))}
+    return Results(
+        [samples[index] for index in scored],
+        [detections[index] for index in scored],
+        tuple(name for name in known if name in used),
+        (*image_notes, *notes),
+    )
+
+
+def _read_rows(path: Path, dataset: Dataset, samples: Sequence[Sample]) -> ResultRows:
+    rows = ResultRows(dataset, samples)
+    files = _files_in(path) if path.is_dir() else [path]
+    kind = files[0].suffix.lower()
+    read = _text_reader(path, files, rows) if kind == ".txt" else read_csv if kind == ".csv" else read_coco
     for file in files:
         try:
-            (_read_voc if file.suffix.lower() == ".txt" else _read_coco)(file, table)
+            read(file, rows)
         except OSError as error:
             raise RcnnError(f"Cannot read {file}: {error.strerror}") from None
         except UnicodeDecodeError:
             raise RcnnError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    return table.finish(path)
+        except (ValueError, csv.Error) as error:
+            rows.problems[str(error)].append(file.name)
+    rows.raise_problems(path)
+    return rows
 
 
-def _read_voc(file: Path, table: _Table) -> None:
-    written = unquote(file.stem)
-    try:
-        label = table.label(written if written in table.classes else _VOC_PREFIX.sub("", written))
-    except ValueError as error:
-        table.problems[str(error)].append(file.name)
-        return
-    if table.files.setdefault(label, file.name) != file.name:
-        table.problems[f"the class already has the file {table.files[label]}"].append(file.name)
-    with file.open(encoding="utf-8-sig") as lines:
-        for line_number, line in enumerate(lines, start=1):
-            if not (fields := line.strip().rsplit(maxsplit=5)):  # from the right: names may have spaces
-                continue
-            try:
-                if len(fields) != 6:
-                    raise ValueError("a row should be IMAGE SCORE XMIN YMIN XMAX YMAX, with spaces between")
-                score, x1, y1, x2, y2 = _numbers(fields[1:])
-                table.add(table.image(fields[0]), label, score, x1 - 1, y1 - 1, x2, y2)
-            except ValueError as error:
-                table.problems[str(error)].append(f"{file.name} line {line_number}")
+def _files_in(folder: Path) -> list[Path]:
+    visible = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+    if files := [file for file in visible if file.suffix.lower() == ".txt"]:
+        return files
+    raise RcnnError(
+        f"{folder} has no .txt files of results, one a class or one an image. "
+        "For COCO results or CSV, name the file itself."
+    )
 
 
-def _read_coco(file: Path, table: _Table) -> None:
-    def compact(record: dict[str, Any]) -> Any:  # millions of dictionaries would take gigabytes
-        return tuple(map(record.get, _COCO_FIELDS)) if "bbox" in record else record
-
-    try:
-        records = json.loads(file.read_bytes(), object_hook=compact)
-    except (ValueError, RecursionError) as error:
-        raise RcnnError(f"{file} is neither a VOC results folder nor valid JSON: {error}") from None
-    if not isinstance(records, list):
-        raise RcnnError(f"{file} should be a list of detections, each with {_COCO_NEEDS}")
-    for position, record in enumerate(records):
-        try:
-            if not isinstance(record, tuple) or None in record[:4]:
-                raise ValueError(f"a detection should have {_COCO_NEEDS}")
-            image_id, category_id, box, score, file_name, category_name = record
-            if not isinstance(box, list) or len(box) != 4:
-                raise ValueError("bbox should be [x, y, width, height]")
-            score, x, y, width, height = _numbers([score, *box])
-            image = table.image(str(file_name)) if file_name else table.coco_image(str(image_id))
-            label = table.label(str(category_name)) if category_name else table.coco_label(str(category_id))
-            table.add(image, label, score, x, y, x + width, y + height)
-        except ValueError as error:
-            table.problems[str(error)].append(f"record {position + 1}")
-
-
-def _numbers(values: Sequence[object]) -> list[float]:
-    numbers = [number(value, "a score or coordinate") for value in values]
-    if not sum(map(abs, numbers)) < _LARGEST:  # written so that NaN fails too
-        raise ValueError("a score or coordinate is NaN, infinite or huge")
-    return numbers
-
-
-class _Table:
-    """Gathers rows, and turns the names in them into indices. A name that it cannot place is a ValueError."""
-
-    def __init__(self, dataset: Dataset, samples: Sequence[Sample]) -> None:
-        self.dataset, self.samples = dataset, samples
-        self.classes = list(dict.fromkeys([*dataset.classes, *dataset.category_ids]))
-        self.problems: dict[str, list[str]] = defaultdict(list)
-        self.files: dict[int, str] = {}
-        self.indices, self.values, self.elsewhere = array("i"), array("f"), 0
-
-        self.index = {sample.id: ELSEWHERE for sample in dataset.samples}
-        self.index |= {sample.id: i for i, sample in enumerate(samples)}
-        self.by_path = {
-            Path(os.path.relpath(sample.path, dataset.root)).as_posix()
-            if sample.path
-            else sample.id: sample.id
-            for sample in (*dataset.samples, *samples)
-        }
-        self.finder = Finder(self.by_path)
-        self.by_number, self.by_coco_id = defaultdict(list), defaultdict(list)
-        for name in self.index:
-            self.by_number[number_in(name)].append(name)
-        for sample in dataset.samples:
-            if sample.image_id is not None:
-                self.by_coco_id[str(sample.image_id)].append(sample.id)
-        self.image, self.label = cache(self._image), cache(self._label)
-        self.coco_image, self.coco_label = cache(self._coco_image), cache(self._coco_label)
-
-    def _image(self, written: str) -> int:
-        if written in self.index:
-            return self.index[written]
-        names = [self.by_path[path] for path in self.finder.closest(as_posix(written), "")]
-        if not names and (value := number_in(written)) is not None:
-            names = self.by_number[value]
-        return self._one_of(names, written)
-
-    def _coco_image(self, written: str) -> int:
-        written = _without_point(written)
-        return (
-            self._one_of(self.by_coco_id.get(written, []), written)
-            if self.by_coco_id
-            else self.image(written)
+def _text_reader(path: Path, files: Sequence[Path], rows: ResultRows) -> Reader:
+    """Files are named after their classes, or after their images."""
+    classes = sum(bool(VOC_PREFIX.match(f.stem) or rows.class_called(voc_class(f, rows))) for f in files)
+    images = sum(bool(rows.images_called(file.stem)) for file in files)
+    if classes == images:
+        raise RcnnError(
+            f"Cannot tell whether {path} has a file for each class or for each image. "
+            "Name them like comp4_det_test_CLASS.txt, or like the dataset's images."
         )
+    read, subject = (read_class_file, "class") if classes > images else (read_image_file, "image")
+    first: dict[str, str] = {}
+    for file in files:
+        names = [voc_class(file, rows)] if classes > images else rows.images_called(file.stem)
+        if len(names) == 1 and first.setdefault(names[0], file.name) != file.name:
+            rows.problems[f"the {subject} already has the file {first[names[0]]}"].append(file.name)
+    return read
 
-    def _one_of(self, names: list[str], written: str) -> int:
-        """The split's own image comes first: exports often number every split from 0."""
-        if not names:
-            raise ValueError(f"the dataset has no image {written[:80]!r}")
-        here = [name for name in names if self.index[name] != ELSEWHERE]
-        if len(here) > 1:
-            raise ValueError(f"the image {written!r} could be {here[0]} or {here[1]}")
-        return self.index[here[0]] if here else ELSEWHERE
 
-    def _label(self, written: str) -> int:
-        if class_name(written) not in self.classes:
-            raise ValueError(f"the dataset has no class {written[:80]!r}, only {', '.join(self.classes)}")
-        return self.classes.index(class_name(written))
+def _check_classes(
+    path: Path, rows: ResultRows, detections: Sequence[Detections], label: np.ndarray
+) -> list[str]:
+    """Notes on the classes that the dataset lacks and on a numbering that it does not state, or an error."""
+    strangers = [rows.classes[index] for index in label[label >= rows.known]]
+    numbering = ", ".join(f"{key} = {name}" for name, key in rows.category_ids.items())
+    if strangers and len(strangers) == len(label):
+        own = numbering if rows.by_id else ", ".join(rows.classes[: rows.known])
+        lacked = ", ".join(list(dict.fromkeys(strangers))[:10])
+        raise RcnnError(f"The dataset has none of the classes in {path}: no {lacked}, only {own}")
+    notes = []
+    if strangers:
+        notes.append(counted("Detections of classes with no objects in the dataset, left out", strangers))
+    if not rows.by_id:
+        return notes
+    if not rows.dataset.category_ids:
+        notes.append(f"The dataset does not number its classes, so they were counted from 1: {numbering}.")
+    if fits_another_numbering(rows.samples, detections, rows.classes):
+        doubt = f"The classes in {path} have only numbers, and its boxes do not fit category_id {numbering}."
+        stated = rows.dataset.category_ids and not _has_note(rows.dataset, _SEVERAL_NUMBERINGS)
+        if not stated or max(rows.by_id.values()) >= rows.known:
+            raise RcnnError(f"{doubt} Number them so, or name them: in COCO results with a category_name.")
+        notes.append(f"{doubt} Check how the detector numbers them.")
+    return notes
 
-    def _coco_label(self, written: str) -> int:
-        ids = self.dataset.category_ids or {name: i for i, name in enumerate(self.dataset.classes, start=1)}
-        names = {str(key): name for name, key in ids.items()}
-        if (name := names.get(_without_point(written))) is None:
-            known = ", ".join(f"{key} = {name}" for key, name in names.items())
-            raise ValueError(f"the dataset has no category_id {written[:80]}, only {known}")
-        return self.label(name)
 
-    def add(self, image: int, label: int, score: float, x1: float, y1: float, x2: float, y2: float) -> None:
-        if x2 < x1 or y2 < y1:
-            raise ValueError("the box is reversed: its width or height is negative")
-        if image == ELSEWHERE:
-            self.elsewhere += 1
+def _has_note(dataset: Dataset, start: str) -> bool:
+    return any(note.startswith(start) for note in dataset.notes)
+
+
+def _images_to_score(rows: ResultRows) -> tuple[list[int], list[str]]:
+    """Indices into the samples, and notes."""
+    scored, notes = list(range(len(rows.samples))), []
+    missing = {index: sample.id for index, sample in enumerate(rows.samples) if sample.path is None}
+    if 0 < len(missing) < len(scored):
+        # Without any image, or with results on a missing one, the detector ran on another copy of the dataset.
+        if rows.named_images.isdisjoint(missing):
+            scored, fate = [index for index in scored if index not in missing], "left out"
         else:
-            self.indices.extend((image, label))
-            self.values.extend((score, x1, y1, x2, y2))
-
-    def finish(self, path: Path) -> Results:
-        if self.problems:
-            lines = [
-                f"{places[0]}{f' and {len(places) - 1:,} more' if places[1:] else ''}: {problem}"
-                for problem, places in self.problems.items()
-            ]
-            if len(lines) > _PROBLEMS_SHOWN:
-                lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN:,} more problems"]
-            raise RcnnError("\n  ".join([f"Cannot use the detections in {path}:", *lines]))
-        if self.elsewhere and not self.indices:
-            raise RcnnError(f"All detections in {path} are on images of another split; choose that split")
-        image, label = np.array(self.indices).reshape(-1, 2).T
-        values = np.array(self.values).reshape(-1, 5)
-        order = np.lexsort((-values[:, 0], image))
-        found = Detections(values[order, 1:], values[order, 0], np.array(self.classes, str)[label[order]])
-        starts = np.searchsorted(image[order], np.arange(len(self.samples) + 1))
-        notes = (
-            [f"Detections on images of other splits, left out: {self.elsewhere:,}."] if self.elsewhere else []
+            fate = "scored since the results name some"
+        notes.append(counted(f"Annotations whose image is missing, {fate}", list(missing.values())))
+    if any(not rows.samples[index].difficult.all() for index in set(scored) - rows.named_images):
+        notes.append(
+            f"There are results for only {len(rows.named_images):,} of the {len(scored):,} images. "
+            "The objects in the others count as missed."
         )
-        if self.coco_label.cache_info().currsize and not self.dataset.category_ids:
-            notes.append("The dataset has no COCO ids, so category_id counts its sorted class names from 1.")
-        return Results(
-            [found[start:stop] for start, stop in pairwise(starts)],
-            tuple(dict.fromkeys([*self.dataset.classes, *(self.classes[i] for i in np.unique(label))])),
-            tuple(notes),
-        )
-
-
-def _without_point(written: str) -> str:
-    """Ids that went through a float array are written as 7.0."""
-    return written.strip().removesuffix(".0")
+    if rows.elsewhere:
+        notes.append(f"Detections on images of other splits, left out: {rows.elsewhere:,}.")
+    return scored, notes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rcnn.evaluation.average_precision import Evaluation, evaluate
-from rcnn.evaluation.coco import coco_ap
+from rcnn.evaluation.coco import coco_ap, coco_notes
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.stages.detections import WITH_BBOX, WITHOUT_BBOX, load_detections
 from rcnn.pipeline.stages.listings import read_labelled
@@ -31,6 +31,8 @@ def run(context: Context) -> None:
     context.write_json("metrics.json", _rounded(means) | {"ap": _rounded(after.ap), "proposals": proposals})
     context.write_json("provenance.json", context.provenance | {"backbone": model["backbone"]})
     context.write_plot("precision_recall", ("recall", "precision"), _mean_curve(after))
+    for note in coco_notes(samples):
+        say(note)
     say(f"mAP {100 * after.map:.1f}, and {100 * before.map:.1f} without box regression")
 
 
