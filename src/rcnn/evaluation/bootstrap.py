@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rcnn.errors import RcnnError
-from rcnn.evaluation.average_precision import Evaluation, eleven_point_ap
+from rcnn.evaluation.average_precision import Evaluation, eleven_point_ap, next_hits
 
 RESAMPLES = 1000
 # Detections times resamples handled at once: bounds memory.
@@ -84,7 +84,7 @@ def _mistakes_in_order(evaluation: Evaluation) -> np.ndarray:
     """
     tables = evaluation.tables
     growing = array("q")  # grows in place, where concatenating needs twice the room
-    for found, row in tables.next_rows(evaluation.hits, evaluation.mistakes()):
+    for found, row in next_hits(tables, evaluation.hits, evaluation.mistakes()):
         growing.frombytes((row * len(tables.image_ids) + found.image).tobytes())
     codes = np.asarray(growing)
     codes.sort()

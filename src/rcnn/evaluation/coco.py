@@ -1,14 +1,15 @@
 """COCO's headline AP: the mean over classes, 10 IoU thresholds and 101 recall points."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from rcnn.boxes import Detections
 from rcnn.data.dataset import Sample
-from rcnn.evaluation.average_precision import class_curves
-from rcnn.evaluation.tables import Found, Tables, first_of_each, rank_in_group, tabulate
+from rcnn.evaluation.average_precision import class_curves, count_ahead, sum_within_classes
+from rcnn.evaluation.box_tables import BoxTables, Found, Rows, first_of_each, merged, rank_in_group, tabulate
+from rcnn.evaluation.overlaps import Pairs, overlapping_pairs
 
 # Floating-point grids on purpose: published COCO figures include their rounding.
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -26,11 +27,13 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
     A difficult object excuses one detection, and a crowd region any number that lie inside it.
     """
     tables = tabulate(samples, detections)
-    cap = np.inf if _most_of_a_class(samples) > CROWDED_ABOVE else MAX_DETECTIONS
-    objects, close = tables.objects, tables.close(_counted(tables, cap), IOU_THRESHOLDS[0], crowds=True)
-    strays = tables.count_ahead(close, tables.strays(_counted(tables, cap), close))
-    rank = rank_in_group(tables.cells(close))
-    row, candidate, overlap = tables.pairs(close, IOU_THRESHOLDS[0], crowds=True)
+    objects = tables.objects
+    close, far = _split_by_overlap(
+        tables, np.inf if _most_of_a_class(samples) > CROWDED_ABOVE else MAX_DETECTIONS
+    )
+    far_ahead = count_ahead(tables, close, tables.batches(only=far))
+    rank = rank_in_group(_cells(tables, close))
+    row, candidate, overlap = _pairs(tables, close)
     # Detections of equal rank never compete for an object, so each rank chooses at once, in all images.
     # Unlike in VOC, a detection whose favourite is taken falls back on the next one.
     preference = np.lexsort((-candidate, -overlap, objects.difficult[candidate], rank[row]))
@@ -46,7 +49,8 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
             free[candidate[chosen]] = objects.crowd[candidate[chosen]]
             true[row[chosen]] = ~objects.difficult[candidate[chosen]]
             false[row[chosen]] = False
-        curves = class_curves(tables, close, true, false + strays, ~objects.difficult)
+        false_ahead = far_ahead + sum_within_classes(tables, close, false)
+        curves = class_curves(tables, close[true], false_ahead[true], ~objects.difficult)
         precisions += [curve.precision_at(RECALL_POINTS) for curve in curves.values()]
     return float(np.mean(precisions))
 
@@ -64,5 +68,33 @@ def _most_of_a_class(samples: Sequence[Sample]) -> int:
     return max(max(Counter(sample.labels.tolist()).values(), default=0) for sample in samples)
 
 
-def _counted(tables: Tables, cap: float) -> Iterator[Found]:
-    return (found[rank_in_group(tables.cells(found)) < cap] for found in tables.batches())
+def _split_by_overlap(tables: BoxTables, cap: float) -> tuple[Found, np.ndarray]:
+    """Of the detections within the cap: those close to an object, and a mask of the rest, which are always false."""
+    close, far = [], np.zeros(tables.detection_count, bool)
+    for found in tables.batches():
+        counted = found[rank_in_group(_cells(tables, found)) < cap]
+        close.append(counted[np.unique(_pairs(tables, counted)[0])])
+        far[counted.serial] = True
+        far[close[-1].serial] = False
+    return merged(close), far
+
+
+def _pairs(tables: BoxTables, found: Found) -> Pairs:
+    """Each detection with the objects of its image and class that it overlaps at the lowest threshold."""
+    images = found.image.min(initial=len(tables.image_ids)), found.image.max(initial=0) + 1
+    near = np.arange(*np.searchsorted(tables.objects.image, images))
+    objects = tables.objects[near]
+    row, candidate, overlap = overlapping_pairs(
+        found.boxes,
+        _cells(tables, found),
+        objects.boxes,
+        _cells(tables, objects),
+        IOU_THRESHOLDS[0],
+        objects.crowd,
+    )
+    return row, near[candidate], overlap
+
+
+def _cells(tables: BoxTables, rows: Rows) -> np.ndarray:
+    """One number for each combination of image and class."""
+    return rows.image.astype(np.int64) * len(tables.names) + rows.label

@@ -7,8 +7,8 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from rcnn.evaluation.average_precision import Evaluation
+from rcnn.evaluation.box_tables import Found, first_of_each, merged, rank_in_group
 from rcnn.evaluation.overlaps import overlapping_pairs
-from rcnn.evaluation.tables import Found, first_of_each, merged, rank_in_group
 
 # A false positive gets the first of these that applies.
 ERROR_TYPES = ("localisation", "similar class", "other class", "background")
@@ -98,7 +98,7 @@ def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
     """Objects not found at any score: each class's largest, then its second, and so on."""
     tables, objects = evaluation.tables, evaluation.tables.objects
     missed = ~objects.difficult
-    missed[evaluation.matches.target[evaluation.matches.true]] = False
+    missed[evaluation.hit_objects] = False
     share = tables.shares(objects)
     rows = np.flatnonzero(missed)[np.argsort(-share[missed], kind="stable")]
     labels = objects.label[rows]

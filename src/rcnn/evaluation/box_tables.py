@@ -1,10 +1,9 @@
-"""A split's objects as one flat table, and its detections as a stream of tables.
+"""A split's objects as one table of columns, and its detections as a stream of such tables.
 
-Nearly all detections are strays: they overlap no object of their class enough to claim it. A metric keeps the
-others, and reads the detections again to count the strays between them, so memory grows only with the objects.
+They only hold boxes, so that any number of images can be read a few at a time. The metrics make all decisions.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain, pairwise
 from typing import Self
@@ -14,15 +13,15 @@ import numpy as np
 from rcnn.boxes import Detections, areas
 from rcnn.data.dataset import Sample
 from rcnn.errors import RcnnError
-from rcnn.evaluation.overlaps import Pairs, overlapping_pairs
 
 IMAGES_AT_ONCE = 32
+PAIRS_AT_ONCE = 1 << 14  # of a detection and an object: bounds memory, and fits the processor's cache
 
 
 @dataclass(frozen=True)
 class Rows:
     image: np.ndarray  # (N,) index into the samples
-    label: np.ndarray  # (N,) index into `Tables.names`
+    label: np.ndarray  # (N,) index into `BoxTables.names`
     boxes: np.ndarray  # (N, 4)
 
     def __len__(self) -> int:
@@ -49,14 +48,9 @@ class Found(Rows):
     scores: np.ndarray  # (N,)
     serial: np.ndarray  # (N,) position among all detections, as they were given
 
-    @property
-    def keys(self) -> np.ndarray:
-        """Ascending within a class: numpy orders complex numbers by real part, and then by imaginary part."""
-        return 1j * self.serial - self.scores
-
 
 @dataclass(frozen=True)
-class Tables:
+class BoxTables:
     names: tuple[str, ...]
     image_ids: tuple[str, ...]
     image_areas: np.ndarray  # (images,)
@@ -64,6 +58,10 @@ class Tables:
     detections: Sequence[Detections]
     starts: np.ndarray  # (images + 1,) the serial of each image's first detection
     detected: frozenset[str]  # the names that some detection has
+
+    @property
+    def detection_count(self) -> int:
+        return int(self.starts[-1])
 
     def found(self, start: int, stop: int) -> Found:
         """The detections in this run of images."""
@@ -73,42 +71,25 @@ class Tables:
         found = Found(start + image, label, boxes, scores, self.starts[start] + np.arange(len(scores)))
         return found[np.lexsort((-scores, label))]
 
-    def batches(self) -> Iterator[Found]:
+    def batches(self, only: np.ndarray | None = None) -> Iterator[Found]:
+        """All detections, or those in the mask `only`, which is indexed by serial."""
         for start in range(0, len(self.image_ids), IMAGES_AT_ONCE):
-            yield self.found(start, start + IMAGES_AT_ONCE)
+            found = self.found(start, start + IMAGES_AT_ONCE)
+            yield found if only is None else found[only[found.serial]]
 
-    def strays(self, batches: Iterable[Found], close: Found) -> Iterator[Found]:
-        """The batches without the detections in `close`."""
-        stray = np.ones(self.starts[-1], bool)
-        stray[close.serial] = False
-        return (found[stray[found.serial]] for found in batches)
+    def by_image(self, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Rows of `found` that share an image, and the rows of that image's objects, if it has any."""
+        for image in np.unique(found.image):
+            objects = np.arange(*self.objects.image.searchsorted(np.array([image, image + 1])))
+            if len(objects):
+                rows, step = np.flatnonzero(found.image == image), 1 + PAIRS_AT_ONCE // len(objects)
+                for start in range(0, len(rows), step):
+                    yield rows[start : start + step], objects
 
     def class_rows(self, found: Found) -> list[slice]:
         """For each name, its rows of `found`."""
         starts = np.searchsorted(found.label, np.arange(len(self.names) + 1))
         return [slice(start, stop) for start, stop in pairwise(starts.tolist())]
-
-    def next_rows(self, ranked: Found, batches: Iterable[Found]) -> Iterator[tuple[Found, np.ndarray]]:
-        """Of each batch, the detections that outrank one of their class in `ranked`, and its first such row."""
-        keys, classes = ranked.keys, self.class_rows(ranked)
-        stops = np.array([rows.stop for rows in classes])
-        for found in batches:
-            own = found.keys
-            row = np.concatenate(
-                [
-                    rows.start + keys[rows].searchsorted(own[part])
-                    for rows, part in zip(classes, self.class_rows(found), strict=True)
-                ]
-            )
-            ahead = row < stops[found.label]
-            yield found[ahead], row[ahead]
-
-    def count_ahead(self, ranked: Found, batches: Iterable[Found]) -> np.ndarray:
-        """For each row of `ranked`, how many detections of its class rank between it and the row before."""
-        counts = np.zeros(len(ranked), int)
-        for _, row in self.next_rows(ranked, batches):
-            np.add.at(counts, row, 1)
-        return counts
 
     def object_counts(self, wanted: np.ndarray) -> np.ndarray:
         """For each name, how many of its objects the mask `wanted` holds."""
@@ -118,33 +99,10 @@ class Tables:
         """How much of its image each box covers."""
         return areas(rows.boxes) / self.image_areas[rows.image]
 
-    def cells(self, rows: Rows) -> np.ndarray:
-        """One number for each combination of image and class."""
-        return rows.image.astype(np.int64) * len(self.names) + rows.label
-
-    def pairs(self, found: Found, min_iou: float, *, crowds: bool = False) -> Pairs:
-        """Each detection with the objects of its image and class that it overlaps by `min_iou` or more."""
-        images = found.image.min(initial=len(self.image_ids)), found.image.max(initial=0) + 1
-        near = np.arange(*np.searchsorted(self.objects.image, images))
-        objects = self.objects[near]
-        row, candidate, overlap = overlapping_pairs(
-            found.boxes,
-            self.cells(found),
-            objects.boxes,
-            self.cells(objects),
-            min_iou,
-            objects.crowd if crowds else None,
-        )
-        return row, near[candidate], overlap
-
-    def close(self, batches: Iterable[Found], min_iou: float, *, crowds: bool = False) -> Found:
-        """The detections that are no strays."""
-        return merged([found[np.unique(self.pairs(found, min_iou, crowds=crowds)[0])] for found in batches])
-
 
 def tabulate(
     samples: Sequence[Sample], detections: Sequence[Detections], classes: Sequence[str] = ()
-) -> Tables:
+) -> BoxTables:
     """`detections[i]` belongs to `samples[i]`. The names are `classes`, then any other label that occurs."""
     if len(samples) != len(detections):
         raise RcnnError(f"There are {len(samples)} images to evaluate but detections for {len(detections)}.")
@@ -160,7 +118,7 @@ def tabulate(
         counts.append(len(found))
     labelled = dict.fromkeys(name for sample in samples for name in sample.labels.tolist())
     names = tuple(dict.fromkeys([*map(str, classes), *labelled, *sorted(detected)]))
-    return Tables(
+    return BoxTables(
         names=names,
         image_ids=tuple(sample.id for sample in samples),
         image_areas=np.array([sample.width * sample.height for sample in samples], np.float64),
@@ -187,9 +145,15 @@ def _columns(
 
 
 def merged(batches: Sequence[Found]) -> Found:
+    return merged_with_order(batches)[0]
+
+
+def merged_with_order(batches: Sequence[Found]) -> tuple[Found, np.ndarray]:
+    """As one table, and where each of its rows was when the batches are laid end to end."""
     columns = ([getattr(found, column.name) for found in batches] for column in fields(Found))
     found = Found(*map(np.concatenate, columns))
-    return found[np.lexsort((found.serial, -found.scores, found.label))]
+    order = np.lexsort((found.serial, -found.scores, found.label))
+    return found[order], order
 
 
 def first_of_each(values: np.ndarray) -> np.ndarray:
