@@ -14,7 +14,7 @@ from statistics import fmean
 
 import numpy as np
 
-from rcnn.boxes import Detections, pairwise_iou
+from rcnn.boxes import Detections, areas, intersection
 from rcnn.data.dataset import Sample
 from rcnn.errors import RcnnError
 from rcnn.evaluation.box_tables import BoxTables, Found, merged_with_order, tabulate
@@ -72,10 +72,15 @@ def match(tables: BoxTables, found: Found, iou: float) -> Matches:
     The best detection of a target is true, and the others are duplicates. A difficult target excuses them all.
     """
     objects, target = tables.objects, np.full(len(found), NO_OBJECT)
-    for rows, candidates in tables.by_image(found):
-        overlaps = pairwise_iou(found.boxes[rows], objects.boxes[candidates])
-        overlaps[found.label[rows, None] != objects.label[candidates]] = 0
-        target[rows] = np.where(overlaps.max(axis=1) >= iou, candidates[overlaps.argmax(axis=1)], NO_OBJECT)
+    for rows, candidates in tables.candidates(
+        found
+    ):  # (N,) detections, (N, K) objects of their image and class
+        detected, labelled = found.boxes[rows, None], objects.boxes.take(candidates, axis=0)
+        shared = intersection(detected, labelled)
+        union = areas(detected) + areas(labelled) - shared
+        overlaps = np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
+        closest = np.arange(len(rows)), overlaps.argmax(axis=1)
+        target[rows] = np.where(overlaps[closest] >= iou, candidates[closest], NO_OBJECT)
 
     best = np.zeros(len(found), bool)
     best[np.unique(target, return_index=True)[1]] = True  # the first of each, as `found` is best first

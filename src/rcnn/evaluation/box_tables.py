@@ -77,14 +77,26 @@ class BoxTables:
             found = self.found(start, start + IMAGES_AT_ONCE)
             yield found if only is None else found[only[found.serial]]
 
-    def by_image(self, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Rows of `found` that share an image, and the rows of that image's objects, if it has any."""
-        for image in np.unique(found.image):
-            objects = np.arange(*self.objects.image.searchsorted(np.array([image, image + 1])))
-            if len(objects):
-                rows, step = np.flatnonzero(found.image == image), 1 + PAIRS_AT_ONCE // len(objects)
-                for start in range(0, len(rows), step):
-                    yield rows[start : start + step], objects
+    def cells(self, rows: Rows) -> np.ndarray:
+        """One number for each combination of image and class."""
+        return rows.image.astype(np.int64) * len(self.names) + rows.label
+
+    def objects_near(self, found: Found) -> np.ndarray:
+        """The rows of the objects in the run of images that `found` covers."""
+        images = found.image.min(initial=len(self.image_ids)), found.image.max(initial=0) + 1
+        return np.arange(*np.searchsorted(self.objects.image, images))
+
+    def candidates(self, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """In blocks: (N,) rows of `found`, and (N, K) rows of all the objects of each one's image and class."""
+        near = self.objects_near(found)
+        near = near[np.argsort(self.cells(self.objects[near]), kind="stable")]
+        cells, own = self.cells(self.objects[near]), self.cells(found)
+        first = cells.searchsorted(own)
+        counts = cells.searchsorted(own, side="right") - first
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            for block in np.array_split(rows, 1 + len(rows) * count // PAIRS_AT_ONCE):
+                yield block, near[first[block, None] + np.arange(count)]
 
     def class_rows(self, found: Found) -> list[slice]:
         """For each name, its rows of `found`."""

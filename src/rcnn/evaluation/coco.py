@@ -8,7 +8,7 @@ import numpy as np
 from rcnn.boxes import Detections
 from rcnn.data.dataset import Sample
 from rcnn.evaluation.average_precision import class_curves, count_ahead, sum_within_classes
-from rcnn.evaluation.box_tables import BoxTables, Found, Rows, first_of_each, merged, rank_in_group, tabulate
+from rcnn.evaluation.box_tables import BoxTables, Found, first_of_each, merged, rank_in_group, tabulate
 from rcnn.evaluation.overlaps import Pairs, overlapping_pairs
 
 # Floating-point grids on purpose: published COCO figures include their rounding.
@@ -32,7 +32,7 @@ def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> floa
         tables, np.inf if _most_of_a_class(samples) > CROWDED_ABOVE else MAX_DETECTIONS
     )
     far_ahead = count_ahead(tables, close, tables.batches(only=far))
-    rank = rank_in_group(_cells(tables, close))
+    rank = rank_in_group(tables.cells(close))
     row, candidate, overlap = _pairs(tables, close)
     # Detections of equal rank never compete for an object, so each rank chooses at once, in all images.
     # Unlike in VOC, a detection whose favourite is taken falls back on the next one.
@@ -72,7 +72,7 @@ def _split_by_overlap(tables: BoxTables, cap: float) -> tuple[Found, np.ndarray]
     """Of the detections within the cap: those close to an object, and a mask of the rest, which are always false."""
     close, far = [], np.zeros(tables.detection_count, bool)
     for found in tables.batches():
-        counted = found[rank_in_group(_cells(tables, found)) < cap]
+        counted = found[rank_in_group(tables.cells(found)) < cap]
         close.append(counted[np.unique(_pairs(tables, counted)[0])])
         far[counted.serial] = True
         far[close[-1].serial] = False
@@ -81,20 +81,14 @@ def _split_by_overlap(tables: BoxTables, cap: float) -> tuple[Found, np.ndarray]
 
 def _pairs(tables: BoxTables, found: Found) -> Pairs:
     """Each detection with the objects of its image and class that it overlaps at the lowest threshold."""
-    images = found.image.min(initial=len(tables.image_ids)), found.image.max(initial=0) + 1
-    near = np.arange(*np.searchsorted(tables.objects.image, images))
+    near = tables.objects_near(found)
     objects = tables.objects[near]
     row, candidate, overlap = overlapping_pairs(
         found.boxes,
-        _cells(tables, found),
+        tables.cells(found),
         objects.boxes,
-        _cells(tables, objects),
+        tables.cells(objects),
         IOU_THRESHOLDS[0],
         objects.crowd,
     )
     return row, near[candidate], overlap
-
-
-def _cells(tables: BoxTables, rows: Rows) -> np.ndarray:
-    """One number for each combination of image and class."""
-    return rows.image.astype(np.int64) * len(tables.names) + rows.label

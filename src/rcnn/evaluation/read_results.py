@@ -47,7 +47,7 @@ def read_detections(path: Path, dataset: Dataset, samples: Sequence[Sample]) -> 
     image, label, scores, boxes = rows.columns()
     if rows.elsewhere and not len(image):
         raise RcnnError(f"All detections in {path} are on images of another split; choose that split")
-    if len(boxes) and boxes.max() < 2:
+    if len(boxes) and boxes.max() <= 2:
         raise RcnnError(f"The boxes in {path} are fractions of their images; write them in pixels")
     found = Detections(boxes, scores, np.array(rows.classes, str)[label])
     starts = np.searchsorted(image, np.arange(len(samples) + 1))
