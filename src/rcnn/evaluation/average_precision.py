@@ -72,9 +72,8 @@ def match(tables: BoxTables, found: Found, iou: float) -> Matches:
     The best detection of a target is true, and the others are duplicates. A difficult target excuses them all.
     """
     objects, target = tables.objects, np.full(len(found), NO_OBJECT)
-    for rows, candidates in tables.candidates(
-        found
-    ):  # (N,) detections, (N, K) objects of their image and class
+    # (N,) detections, and for each the (N, K) objects of its image and class
+    for rows, candidates in tables.candidates(found):
         detected, labelled = found.boxes[rows, None], objects.boxes.take(candidates, axis=0)
         shared = intersection(detected, labelled)
         union = areas(detected) + areas(labelled) - shared
