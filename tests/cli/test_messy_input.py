@@ -110,6 +110,17 @@ def test_the_command_line_and_python_give_the_clean_sets_results(messy, scenes, 
         assert {row["class"] for row in csv.DictReader(file)} == {"../чашка 'NA'", "'=1+1 <script>$x$"}
 
 
+def test_a_folder_s_unreadable_images_are_named_and_cost_the_others_nothing(command):
+    Path("phone").mkdir()
+    Image.linear_gradient("L").resize((40, 30)).save("phone/a.avif")
+    Path("phone/b.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    Path("phone/c.jpg").symlink_to("gone.jpg")
+    result = command("propose", "phone")
+    assert result.status == 1
+    assert "a.avif" in result.out
+    assert all(words in result.err for words in ("b.heic", "Convert HEIC", "c.jpg", "2 of 3 images"))
+
+
 def break_boxes(root):
     first, second = sorted((root / "Annotations").iterdir())[:2]
     first.write_text(re.sub(r"<xmin>\d+", "<xmin>nan", first.read_text(), count=1))

@@ -1,4 +1,5 @@
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_transparent_parts_are_white():
     assert load_image(np.array([[[9, 9, 9, 0], [9, 9, 9, 255]]], np.uint8)).tolist() == [[[255] * 3, [9] * 3]]
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tiff"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tiff", "a.avif"])
 @pytest.mark.parametrize("orientation", range(1, 10))
 def test_exif_rotation_agrees_with_pillow(tmp_path, name, orientation):
     exif, path = Image.Exif(), tmp_path / name
@@ -106,7 +107,7 @@ def test_a_bad_file_is_named(tmp_path, content):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tiff", "a.bmp", "a.gif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tiff", "a.bmp", "a.gif", "a.avif"])
 def test_damaged_bytes_raise_nothing_but_our_error(tmp_path, name):
     exif, path, rng = Image.Exif(), tmp_path / name, np.random.default_rng(0)
     exif[0x0112] = 6
@@ -132,3 +133,28 @@ def test_folders_expand_and_files_pass_through(tmp_path):
 def test_a_folder_without_images_is_an_error(tmp_path):
     with pytest.raises(RcnnError, match="no images in"):
         find_images([tmp_path])
+
+
+def test_a_folder_s_avif_heic_and_dangling_links_are_not_passed_over(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.avif", quality=100, subsampling="4:4:4")
+    write(tmp_path, {"b.HEIC": b"\0\0\0\x18ftypheic"})
+    (tmp_path / "c.jpg").symlink_to("gone.jpg")
+    (tmp_path / "day2").symlink_to("day2")
+    avif, heic, *links = find_images([tmp_path])
+    np.testing.assert_allclose(load_image(avif).astype(int), RGB, atol=3)
+    with pytest.raises(RcnnError, match=r"b\.HEIC.*Convert HEIC"):
+        load_image(heic)
+    assert len(links) == 2
+    for link in links:
+        with pytest.raises(RcnnError, match="which is missing"):
+            load_image(link)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.webp"])
+def test_a_photo_with_damaged_exif_is_read_as_stored(tmp_path, name):
+    orientation = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 1) + orientation + bytes(4)
+    Image.fromarray(RGB).save(tmp_path / name, exif=exif)
+    assert load_image(tmp_path / name).shape == (48, 32, 3)
+    write(tmp_path, {name: (tmp_path / name).read_bytes().replace(b"II*\0", b"??*\0")})
+    assert load_image(tmp_path / name).shape == (32, 48, 3)

@@ -10,20 +10,28 @@ from pathlib import Path
 
 from rcnn.errors import RcnnError
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm"}
+# Pillow cannot read these. They count as images, so that the user is told to convert them.
+_TO_CONVERT = frozenset({".heic", ".heif", ".hif", ".jxl"})
+IMAGE_SUFFIXES = _TO_CONVERT.union(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm"}
 )
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
+TABLE_SUFFIXES = (".csv", ".tsv")
 
 _TEXT_SUFFIXES = frozenset({".xml", ".txt", ".names", ".labels"})
 _CLUTTER = frozenset({"__MACOSX", "__pycache__", "SegmentationClass", "SegmentationObject"})
 _VOC_RESULTS = re.compile(r"comp\d_det_")
 _COCO_NAME = re.compile(r"_annotations|instances_|(annotations|train|val|valid|test)\.json")
 
-# Models, metrics and settings are JSON and YAML too. A dataset's own show what they are near the top.
+# Models, metrics and settings are JSON, YAML and CSV too. A dataset's own show what they are near the top.
 _YAML_SIGN = re.compile(rb'(?<!\w)names"?\s*:')
+_BOX_HEADER = rb"\bx[_ ]?min\b|\bx1\b"
+_RETINANET_ROW = rb'\.[a-z]{3,4}"? *([,;\t] *("[-+e\d.,]*"|[-+e\d.]+(,\d+)?)? *){4}[,;\t]'
+_CSV_SIGN = re.compile(_BOX_HEADER + b"|" + _RETINANET_ROW, re.IGNORECASE)
+_SCORE_COLUMN = re.compile(rb'[^\r\n]*(?<![^,;\t" \xbf])(score|conf|confidence)"? *[,;\t\r\n]', re.IGNORECASE)
 _SIGNS = {
-    ".json": re.compile(rb'"(images|annotations|categories)"\s*:\s*\['),
+    ".json": re.compile(rb'"(images|annotations|categories|shapes)"\s*:\s*\[|"imageData"'),
+    **dict.fromkeys(TABLE_SUFFIXES, _CSV_SIGN),
     ".yaml": _YAML_SIGN,
     ".yml": _YAML_SIGN,
 }
@@ -40,12 +48,34 @@ def is_image(name: str) -> bool:
     return suffix(name) in IMAGE_SUFFIXES
 
 
+def beginning(path: Path) -> bytes:
+    """Enough of a text file to tell its format by, in whichever encoding it is."""
+    try:
+        with path.open("rb") as file:
+            return file.read(_SIGN_BYTES).replace(b"\0", b"")
+    except OSError as error:
+        raise RcnnError(f"Cannot read {path}: {error.strerror}") from None
+
+
+def holds_scores(table: bytes) -> bool:
+    """Whether the first row of a CSV file shows it to be detections."""
+    return bool(_SCORE_COLUMN.match(table))
+
+
 def visible_files(folder: Path) -> list[str]:
     """Sorted relative paths of all files below `folder`, without hidden ones and archivers' clutter."""
+    return list_folder(folder)[0]
+
+
+def list_folder(folder: Path) -> tuple[list[str], list[str]]:
+    """The visible files, and the links that lead nowhere but by their names stood for images, labels or folders."""
     try:
-        return sorted(_walk(str(folder), "", frozenset()))
+        found = sorted(_walk(str(folder), "", frozenset()))
     except OSError as error:
         raise RcnnError(f"Cannot list {error.filename}: {error.strerror}") from None
+    wanted = {"", *IMAGE_SUFFIXES, *_TEXT_SUFFIXES, *_SIGNS}
+    lost = [name for name, exists in found if not exists and suffix(name) in wanted]
+    return [name for name, exists in found if exists], lost
 
 
 def dataset_files(folder: Path | str) -> list[str]:
@@ -54,13 +84,27 @@ def dataset_files(folder: Path | str) -> list[str]:
     if not root.is_dir():
         problem = "is a file; give the folder that holds the dataset" if root.is_file() else "does not exist"
         raise RcnnError(f"The dataset {root} {problem}")
-    files = visible_files(root)
+    files, lost = list_folder(root)
+    if lost:
+        raise RcnnError(
+            f"{root} has links that lead nowhere ({len(lost):,}): {', '.join(lost[:10])}. "
+            "Restore what they point to, or remove them."
+        )
     annotations = [name for name in files if _is_annotation(root, name)]
     outputs = _output_folders(files, annotations)
-    return sorted(annotations + [name for name in files if is_image(name) and not name.startswith(outputs)])
+    images = [name for name in files if is_image(name) and not name.startswith(outputs)]
+    return sorted(annotations + _without_converted(images))
 
 
-def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
+def _without_converted(images: list[str]) -> list[str]:
+    """Once `a.heic` has been converted to `a.jpg`, the latter is the image."""
+    readable = {name.rpartition(".")[0] for name in images if suffix(name) not in _TO_CONVERT}
+    return [
+        name for name in images if suffix(name) not in _TO_CONVERT or name.rpartition(".")[0] not in readable
+    ]
+
+
+def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[tuple[str, bool]]:
     real = os.path.realpath(folder)
     if real in ancestors:  # linked folders are followed, but not round in a circle
         return
@@ -69,8 +113,10 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
             entry for entry in entries if not entry.name.startswith(".") and entry.name not in _CLUTTER
         ]
     for entry in visible:
-        if entry.is_file():
-            yield prefix + entry.name
+        if entry.is_symlink() and not Path(entry).exists():
+            yield prefix + entry.name, False
+        elif entry.is_file():
+            yield prefix + entry.name, True
         elif entry.is_dir():
             yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
 
@@ -81,11 +127,8 @@ def _is_annotation(root: Path, name: str) -> bool:
         return kind in _TEXT_SUFFIXES and not _VOC_RESULTS.match(base)
     if _COCO_NAME.match(base):  # kept even when damaged, so that the reader reports it
         return True
-    try:
-        with (root / name).open("rb") as file:
-            return bool(_SIGNS[kind].search(file.read(_SIGN_BYTES).replace(b"\0", b"")))
-    except OSError as error:
-        raise RcnnError(f"Cannot read {root / name}: {error.strerror}") from None
+    text = beginning(root / name)
+    return bool(_SIGNS[kind].search(text)) and not (kind in TABLE_SUFFIXES and holds_scores(text))
 
 
 def _output_folders(files: list[str], annotations: list[str]) -> tuple[str, ...]:

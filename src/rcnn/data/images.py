@@ -10,15 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+lazy import cv2
 
-from rcnn.data.files import is_image, visible_files
+from rcnn.data.contrast import to_eight_bits
+from rcnn.data.files import is_image, list_folder
 from rcnn.errors import RcnnError
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000  # above a 108-megapixel phone camera
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)  # as Pillow reports it
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+# How Pillow reports a damaged file.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
+_MIN_IS_WHITE = 0  # a TIFF's PhotometricInterpretation
+_SIGNED = 2  # a TIFF's SampleFormat
 
 # The EXIF orientations, each as the move that makes the stored pixels upright.
 _TURNS = {
@@ -45,7 +50,7 @@ def load_image(source: ImageSource) -> np.ndarray:
     """A path, a Pillow image or an array -> (H, W, 3) uint8 RGB, upright. Transparent parts become white.
 
     Arrays are (H, W) or (H, W, 1, 3 or 4) in RGB order.
-    White is 255 in integers, 65535 in uint16 and 1 in floats.
+    White is 1 in floats and 255 in uint8 and int64. Integers of 16 or 32 bits are shown as such files are.
     """
     if isinstance(source, np.ndarray):
         with _errors_naming("the image array"):
@@ -57,7 +62,7 @@ def load_image(source: ImageSource) -> np.ndarray:
     if not isinstance(source, str | os.PathLike):
         raise RcnnError(f"An image is a path, a Pillow image or a NumPy array, not {type(source).__name__}")
     with _open(source) as image:
-        return _upright_rgb(image)
+        return _deep_colour(source, image) if _has_deep_colour(image) else _upright_rgb(image)
 
 
 def read_header(path: Path, *, decode: bool = False) -> Header:
@@ -81,10 +86,11 @@ def find_images(paths: Iterable[Path | str]) -> list[Path]:
     for path in map(Path, paths):
         if not path.is_dir():
             found.append(path)
-        elif images := [path / name for name in visible_files(path) if is_image(name)]:
-            found += images
-        else:
+            continue
+        files, lost_links = list_folder(path)
+        if not (names := sorted([*filter(is_image, files), *lost_links])):
             raise RcnnError(f"There are no images in {path}")
+        found += [path / name for name in names]
     return list(dict.fromkeys(found))
 
 
@@ -93,7 +99,10 @@ def _errors_naming(name: object) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError:
-        raise RcnnError(f"{name}: damaged, or not an image in one of {', '.join(_FORMATS)}") from None
+        raise RcnnError(
+            f"{name}: damaged, or not an image in one of {', '.join(_FORMATS)}. "
+            "Convert HEIC and other formats to JPEG or PNG."
+        ) from None
     except Image.DecompressionBombError:
         raise RcnnError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except _DAMAGE as error:
@@ -102,6 +111,10 @@ def _errors_naming(name: object) -> Iterator[None]:
 
 @contextmanager
 def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    if Path(path).is_symlink() and not Path(path).exists():
+        raise RcnnError(
+            f"{path}: a link to {Path(path).readlink()}, which is missing. Restore it, or remove the link."
+        )
     with _errors_naming(os.fspath(path)), Path(path).open("rb") as file:
         image = Image.open(file, formats=_FORMATS)
         _check_size(*image.size)
@@ -116,19 +129,56 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _orientation(image: Image.Image) -> int:
-    # The PNG class's own getexif would decode all the pixels first.
-    value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    try:
+        # The PNG class's own getexif would decode all the pixels first.
+        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except _DAMAGE:  # viewers and labelling tools show such a photo as it is stored
+        return 1
     return int(value) if value in _TURNS else 1
 
 
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    return None if image.format == "TIFF" else _TURNS.get(_orientation(image))  # decoding turns a TIFF
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Of 16 bits a channel, Pillow keeps the upper 8, in which 12-bit values are nearly black."""
+    tiles = getattr(image, "tile", ())
+    return (
+        image.mode in ("RGB", "RGBA")
+        and any(";16" in str(tile.args) for tile in tiles)
+        and image.format != "BMP"
+    )
+
+
+def _deep_colour(path: str | os.PathLike[str], image: Image.Image) -> np.ndarray:
+    image.load()  # Pillow says what is wrong with a damaged file
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("its 16-bit colours cannot be decoded; save it as a PNG")
+    pixels, turn = _from_array(values[..., [2, 1, 0, 3][: values.shape[2]]]), _turn(image)
+    return pixels if turn is None else np.array(Image.fromarray(pixels).transpose(turn))
+
+
+def _measurements(image: Image.Image) -> np.ndarray | None:
+    """A grey image in 8 bits, if its values are not plain bytes. Pillow ignores what a TIFF says they mean."""
+    tags = getattr(image, "tag_v2", {})
+    signed = _SIGNED in tags.get(ExifTags.Base.SampleFormat, ())
+    if image.mode == "L" and signed:
+        return to_eight_bits(np.asarray(image).view(np.int8))
+    if not image.mode.startswith(("I", "F")):
+        return None
+    values = np.asarray(image)
+    if image.mode == "I" and tags and not signed:
+        values = values.view(np.uint32)
+    grey = to_eight_bits(values)
+    return 255 - grey if tags.get(ExifTags.Base.PhotometricInterpretation) == _MIN_IS_WHITE else grey
+
+
 def _upright_rgb(image: Image.Image) -> np.ndarray:
-    # Pillow turns a TIFF by itself.
-    turn = None if image.format == "TIFF" else _TURNS.get(_orientation(image))
-    if image.mode.startswith(("I", "F")):  # `convert` would clip these at 255
-        values = np.asarray(image)
-        if values.dtype.kind != "f":
-            values = values.clip(0, 65535).astype(np.uint16)
-        image = Image.fromarray(_to_bytes(values))
+    turn = _turn(image)
+    if (grey := _measurements(image)) is not None:
+        image = Image.fromarray(grey)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     if image.mode != "RGB":
@@ -151,7 +201,12 @@ def _to_bytes(values: np.ndarray) -> np.ndarray:
         return values
     if values.dtype.kind not in "biuf":
         raise ValueError(f"its values should be numbers, not {values.dtype}")
-    white = 1 if values.dtype.kind in "bf" else 65535 if values.dtype == np.uint16 else 255
+    if values.dtype.kind in "iu" and values.itemsize < 8:
+        if values.shape[2:] != (4,):
+            return to_eight_bits(values)
+        opacity = values[..., 3] >> 8 if values.dtype == np.uint16 else values[..., 3].clip(0, 255)
+        return np.dstack([to_eight_bits(values[..., :3]), opacity.astype(np.uint8)])
+    white = 1 if values.dtype.kind in "bf" else 255
     scaled = np.rint(values.astype(np.float32) * np.float32(255 / white))
     if not (scaled.min() >= 0 and scaled.max() <= 255):  # written so that NaN fails too
         raise ValueError(
