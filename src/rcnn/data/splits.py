@@ -3,16 +3,21 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 
+from rcnn.data.copies import ROBOFLOW_MARK, leak_problem, photo_ids, shared_photos
 from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.entries import counted
-from rcnn.data.layout import split_name
+from rcnn.data.layout import split_name, stem
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
 AUTO = "auto"
 HOLDOUT = "holdout"
+_FEWEST_NAMES = (
+    5  # with fewer, as when each folder has a left.jpg and a right.jpg, the folders tell images apart
+)
 
 Samples = tuple[Sample, ...]
 
@@ -24,6 +29,7 @@ class Splits:
     train_name: str
     test_name: str
     notes: tuple[str, ...] = ()  # what was decided, for the user to read
+    scored: dict[str, Samples] = field(default_factory=dict)  # whole splits that training must not have seen
 
 
 def choose_splits(dataset: Dataset, params: DatasetParams) -> Splits:
@@ -33,14 +39,18 @@ def choose_splits(dataset: Dataset, params: DatasetParams) -> Splits:
     test_name = _auto_test(dataset, train_name) if params.test == AUTO else params.test
     notes = []
     if test_name == HOLDOUT and HOLDOUT not in dataset.splits:
-        train, test = _hold_out(train, params)
+        whole, scored = train, {}
+        train, test = _hold_out(whole, params)
         notes.append(
             f"Split {train_name!r} by image with seed {params.seed}: {len(train):,} to train on, and "
             f"{len(test):,} held out to test on"
         )
+        if copies := sorted({sample.id for sample in whole} - {sample.id for sample in train + test}):
+            notes.append(counted("Copies of held-out images, not trained on", copies))
     else:
         test = find_split(dataset, test_name)
         _refuse_overlap(train, test, train_name, test_name)
+        scored = _scored_later(dataset, train_name) | {test_name: test}
 
     available = {"training": len(train), "test": len(test)}
     if params.images_per_class:
@@ -59,16 +69,19 @@ def choose_splits(dataset: Dataset, params: DatasetParams) -> Splits:
         notes.append(counted("Classes with test objects but no training objects, which score AP 0", missing))
     if missing := sorted(trained - tested):
         notes.append(counted("Classes with no test objects, left out of the mean", missing))
-    return Splits(train, test, train_name, test_name, tuple(notes))
+    return Splits(train, test, train_name, test_name, tuple(notes), scored)
 
 
 def refuse_copies(splits: Splits) -> None:
-    """The same file under two names leaks into the test split as surely as one name in both lists."""
-    originals = _originals(splits.train + splits.test)
-    trained = {originals[sample.id] for sample in splits.train}
-    if copies := [f"{s.id} = {originals[s.id]}" for s in splits.test if originals[s.id] in trained]:
-        problem = counted("Test images that are copies of training images", copies)
-        raise RcnnError(f"{problem}. The score would be false. Remove one of each pair.")
+    """A photo leaks into a scored split under another name as surely as under its own."""
+    photos = photo_ids([*splits.train, *chain(*splits.scored.values())])
+    leaks = [
+        leak_problem(splits.train_name, name, pairs)
+        for name, samples in splits.scored.items()
+        if (pairs := shared_photos(splits.train, samples, photos))
+    ]
+    if leaks:
+        raise RcnnError("\n".join(leaks))
 
 
 def find_split(dataset: Dataset, name: str) -> Samples:
@@ -87,17 +100,11 @@ def default_test_split(dataset: Dataset) -> str:
     return "+".join(dataset.splits) if name == HOLDOUT else name
 
 
-def _originals(samples: Samples) -> dict[str, str]:
-    """For each id, the first id whose file has the same bytes."""
-    sizes = {sample.id: sample.path.stat().st_size for sample in samples if sample.path}
-    files_of_size = Counter(sizes.values())
-    first: dict[bytes, str] = {}
-    originals = {sample.id: sample.id for sample in samples}
-    for sample in samples:
-        if sample.path and files_of_size[sizes[sample.id]] > 1:  # the others need no reading
-            digest = hashlib.sha256(sample.path.read_bytes()).digest()
-            originals[sample.id] = first.setdefault(digest, sample.id)
-    return originals
+def _scored_later(dataset: Dataset, train_name: str) -> dict[str, Samples]:
+    """The splits that a model will be scored on sooner or later, whichever this run tests on."""
+    names = ["val", "test"] if _parts(train_name) == ["train"] else ["test"]
+    splits = {name: dataset.splits.get(name, ()) for name in names if name not in _parts(train_name)}
+    return {name: samples for name, samples in splits.items() if any(map(_classes, samples))}
 
 
 def _parts(name: str) -> list[str]:
@@ -134,18 +141,29 @@ def _draw(purpose: str, seed: int, name: str) -> float:
     return int.from_bytes(digest[:6]) / 2**48
 
 
+def _holdout_names(samples: Samples) -> dict[str, str]:
+    """What each image's side depends on. Not its id, which gains folders when a namesake is added."""
+    names = {sample.id: stem(sample.id) for sample in samples}
+    if len(set(names.values())) < _FEWEST_NAMES:
+        names = {key: key for key in names}
+    return {key: name.partition(ROBOFLOW_MARK)[0] for key, name in names.items()}
+
+
 def _hold_out(samples: Samples, params: DatasetParams) -> tuple[Samples, Samples]:
-    # Copies of a photo must stay on one side: identical files, and Roboflow's, which differ after ".rf.".
-    photos = {name: original.partition(".rf.")[0] for name, original in _originals(samples).items()}
-    draws = {name: _draw(HOLDOUT, params.seed, photo) for name, photo in photos.items()}
-    labelled = sorted({draws[sample.id] for sample in samples if _classes(sample)})
+    """Copies of held-out images are in neither part: moving them to one side would move an older image too."""
+    draws = {key: _draw(HOLDOUT, params.seed, name) for key, name in _holdout_names(samples).items()}
+    photos = photo_ids(samples)
+    lowest: dict[str, float] = {}
+    for key, draw in draws.items():
+        lowest[photos[key]] = min(draw, lowest.get(photos[key], 1))
+    labelled = sorted({lowest[photos[sample.id]] for sample in samples if _classes(sample)})
     if len(labelled) < 2:
         raise RcnnError(
             "At least two different images with objects are needed: one to train on, one to test on"
         )
     cut = min(max(params.holdout, labelled[1]), labelled[-1])  # even a tiny set has objects on both sides
     return (
-        tuple(sample for sample in samples if draws[sample.id] >= cut),
+        tuple(sample for sample in samples if lowest[photos[sample.id]] >= cut),
         tuple(sample for sample in samples if draws[sample.id] < cut),
     )
 

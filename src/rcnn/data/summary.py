@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rcnn.boxes import sizes
+from rcnn.data.copies import leak_problem, photo_ids, shared_photos
 from rcnn.data.dataset import Dataset, Sample
+from rcnn.data.entries import counted
 from rcnn.data.reading import read_dataset
-from rcnn.data.splits import choose_splits, refuse_copies
+from rcnn.data.splits import choose_splits
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
@@ -23,7 +26,7 @@ def check_dataset(folder: Path | str) -> dict[str, Any]:
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Counts and sizes, ready for JSON. `objects` leaves out the difficult ones, which are counted apart.
 
-    `problems` holds what would stop training with the default splits.
+    `problems` holds what would stop training with the default splits, or make a score false.
     """
     samples = dataset.samples
     summary = {
@@ -41,11 +44,14 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     }
     try:
         splits = choose_splits(dataset, DatasetParams())
-        refuse_copies(splits)
     except RcnnError as error:
-        return summary | {"train": None, "test": None, "notes": list(dataset.notes), "problems": [str(error)]}
-    notes = [*dataset.notes, *splits.notes]
-    return summary | {"train": splits.train_name, "test": splits.test_name, "notes": notes, "problems": []}
+        leaks, shared = _overlaps(dataset, trained=[])
+        notes, problems = [*dataset.notes, *shared], leaks or [str(error)]
+    else:
+        problems, shared = _overlaps(dataset, trained=splits.train_name.split("+"))
+        notes = [*dataset.notes, *splits.notes, *shared]
+    train, test = (None, None) if problems else (splits.train_name, splits.test_name)
+    return summary | {"train": train, "test": test, "notes": notes, "problems": problems}
 
 
 def summary_text(summary: dict[str, Any]) -> str:
@@ -63,6 +69,26 @@ def summary_text(summary: dict[str, Any]) -> str:
     lines += [f"Note: {note}" for note in summary["notes"]]
     lines += [f"Problem: {problem}" for problem in summary["problems"]]
     return "\n".join(lines)
+
+
+def _overlaps(dataset: Dataset, trained: list[str]) -> tuple[list[str], list[str]]:
+    """What each pair of splits shares: as problems where a score would be false, and otherwise as notes."""
+    splits, problems, notes = dataset.splits, [], []
+    photos = photo_ids(dataset.samples) if len(splits) > 1 else {}
+    scored = {name for name in ("val", "test") if any(len(sample.boxes) for sample in splits.get(name, ()))}
+    for first, second in combinations(splits, 2):
+        names = {first, second}
+        if names in ({"train", "trainval"}, {"trainval", "val"}):  # one is a part of the other
+            continue
+        if not (pairs := shared_photos(splits[first], splits[second], photos)):
+            continue
+        # YOLO sets often give one folder as both val and test.
+        is_alias = names == scored and [s.id for s in splits[first]] == [s.id for s in splits[second]]
+        if names & scored and names <= {"train", "trainval", *trained, *scored} and not is_alias:
+            problems.append(leak_problem(first, second, pairs))
+        else:
+            notes.append(counted(f"Images that {first!r} and {second!r} share", pairs))
+    return problems, notes
 
 
 def _counts(samples: Sequence[Sample]) -> dict[str, int]:
