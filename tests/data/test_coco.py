@@ -66,11 +66,13 @@ def test_cvat_s_subsets_have_any_name_and_may_repeat_a_frame_s(tmp_path):
     assert contents(dataset) == {"day": {"day/frame": CAT}, "night": {"night/frame": CAT}}
 
 
-def test_cvat_s_masks_are_noted_as_crowds_and_not_turned_again(tmp_path):
+def test_cvat_s_masks_are_objects_and_not_turned_again(tmp_path):
     dataset = read(
-        tmp_path, {"x.json": coco("a.jpg", iscrowd=1, attributes={"rotation": 45}), "a.jpg": IMAGE}
+        tmp_path,
+        {"x.json": coco("a.jpg", iscrowd=1, attributes={"occluded": False, "rotation": 45}), "a.jpg": IMAGE},
     )
     assert objects(dataset.samples[0]) == CAT
+    assert dataset.samples[0].difficult.tolist() == dataset.samples[0].crowd.tolist() == [False]
     assert "CVAT marks as crowds" in dataset.notes[0]
 
 
@@ -166,3 +168,32 @@ def test_problems_name_the_file_and_the_cause(tmp_path, document, message):
     error = refusal(tmp_path, {"x.json": document, "a.jpg": IMAGE})
     assert message in error
     assert "x.json" in error
+
+
+def test_labels_given_combined_and_again_by_image_are_read_once(tmp_path):
+    files = {"a.jpg": IMAGE, "b.jpg": IMAGE, "a.json": coco("a.jpg"), "b.json": coco("b.jpg")}
+    dataset = read(tmp_path, files | {"whole.json": coco("a.jpg", "b.jpg")})
+    assert contents(dataset) == {"all": {"a": CAT, "b": CAT}}
+    assert [sample.image_id for sample in dataset.samples] == [0, 1]
+    assert "read once (2): a.json, b.json" in dataset.notes[0]
+
+
+def test_two_files_that_disagree_are_one_problem(tmp_path):
+    files = {"x.json": coco("a.jpg", "b.jpg"), "y.json": coco("a.jpg", "b.jpg", bbox=[1, 2, 30, 40])}
+    message = refusal(tmp_path, files | {"a.jpg": IMAGE, "b.jpg": IMAGE})
+    assert "1 problem:\n  x.json and y.json label the same images differently" in message
+
+
+@pytest.mark.parametrize("box", [[0.1, 0.25, 0.4, 0.5], [0.8, 0.9, 0.4, 0.2]])
+def test_fractions_are_refused(tmp_path, box):
+    assert "is in fractions of the image" in refusal(
+        tmp_path, {"x.json": coco("a.jpg", bbox=box), "a.jpg": IMAGE}
+    )
+
+
+def test_label_studio_s_polygons_on_a_turned_photo_are_refused(tmp_path):
+    document = coco("a.jpg", segmentation=[[10, 20, 50, 30, 30, 60]]) | {
+        "info": {"contributor": "Label Studio"}
+    }
+    assert objects(read(tmp_path, {"result.json": document, "a.jpg": IMAGE}).samples[0]) == CAT
+    assert "distorts the polygons of a.jpg" in refusal(tmp_path, {"a.jpg": jpeg(orientation=6)})

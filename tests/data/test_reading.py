@@ -76,6 +76,7 @@ def test_results_saved_in_the_folder_change_nothing(tmp_path, kind):
         "report/figures/a.png": IMAGE,
         "out/comp4_det_test_cat.txt": "a 0.5 1 1 5 5",
         ".rcnn/a.jpg": IMAGE,
+        "found.csv": "\ufeffimage,class,score,x1,y1,x2,y2\na.jpg,cat,0.9,10,20,50,60",
     }
     after = read(tmp_path, results)
     assert dataset_files(tmp_path) == files == sorted(labelled(kind, "a.jpg", "b.jpg"))
@@ -166,3 +167,52 @@ def test_copies_of_a_file_stay_on_one_side_of_the_holdout(tmp_path):
     splits = choose_splits(dataset, DatasetParams(holdout=0.5))
     train, test = ({sample.id[0] for sample in side} for side in (splits.train, splits.test))
     assert train and test and not train & test
+
+
+@every_format
+def test_a_repeated_box_is_one_object(tmp_path, kind):
+    twice = coco("a.jpg")
+    twice["annotations"] *= 2
+    repeat = {
+        "voc": {"a.xml": voc(voc_object() * 2)},
+        "coco": {"x.json": twice},
+        "yolo": {"a.txt": YOLO_CAT * 2},
+    }
+    dataset = read(tmp_path, labelled(kind, "a.jpg") | repeat[kind])
+    assert contents(dataset) == {"all": {"a": CAT}}
+    assert "counted once (1)" in dataset.notes[0]
+
+
+def test_a_label_without_its_image_is_not_counted_as_unlisted(tmp_path):
+    files = labelled("yolo", "a.jpg", "b.jpg") | {"lost.txt": YOLO_CAT, "train.txt": "a.jpg"}
+    assert "Images in no split, kept as 'unlisted' (1): b.jpg" in read(tmp_path, files).notes
+
+
+@pytest.mark.parametrize("name", ["b.jpg", "b.txt", "more"])
+def test_a_dangling_link_is_named(tmp_path, name):
+    (tmp_path / name).symlink_to("gone")
+    assert f"links that lead nowhere (1): {name}" in refusal(tmp_path, labelled("yolo", "a.jpg"))
+
+
+def test_heic_is_refused_until_it_is_converted(tmp_path):
+    message = refusal(
+        tmp_path, labelled("yolo", "a.jpg") | {"b.HEIC": b"\0\0\0\x18ftypheic", "b.txt": YOLO_CAT}
+    )
+    assert "b.HEIC" in message and "Convert HEIC" in message
+    assert contents(read(tmp_path, {"b.jpg": IMAGE})) == {"all": {"a": CAT, "b": CAT}}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "remedy"),
+    [
+        ("regions.json", {"a": {"regions": [{"shape_attributes": {}}]}}, "(VIA) files; export them as COCO"),
+        ("tasks.json", [{"annotations": [{"result": [{"from_name": "a"}]}]}], "Label Studio's own JSON"),
+        ("train.tfrecord", b"\1", "another format"),
+        ("labels.xlsx", b"PK", "save them as CSV"),
+        ("export.zip", b"PK", "unpack them"),
+        ("found.csv", "image,class,score,x1,y1,x2,y2\na.jpg,cat,0.9,10,20,50,60", "Predictions"),
+    ],
+)
+def test_another_format_is_named_with_its_remedy(tmp_path, name, content, remedy):
+    last_line = refusal(tmp_path, {"a.jpg": IMAGE, name: content}).splitlines()[-1]
+    assert remedy in last_line and last_line.endswith(name)

@@ -55,7 +55,7 @@ def test_boxes_become_zero_based_and_stay_inside(tmp_path, element, box):
 
 
 def test_difficult_objects_are_kept_and_marked(tmp_path):
-    xml = voc(voc_object(extra="<difficult>1</difficult>"), voc_object())
+    xml = voc(voc_object(extra="<difficult>1</difficult>"), voc_object(name="dog"))
     assert read(tmp_path, {"a.jpg": IMAGE, "a.xml": xml}).samples[0].difficult.tolist() == [True, False]
 
 
@@ -166,3 +166,72 @@ def test_stated_sizes_stand_in_for_images(tmp_path):
     dataset = read(tmp_path, {}, need_images=False)
     assert (contents(dataset), dataset.samples[0].path) == ({"all": {"a": CAT}}, None)
     assert "b.xml" in dataset.notes[0]
+
+
+def signed(signature, box):
+    return voc(signature, voc_object(box))
+
+
+LABELIMG = "<path>/x/a.jpg</path><source><database>Unknown</database></source>"
+PASCAL = "<source><database>The VOC2007 Database</database></source>"
+
+
+@pytest.mark.parametrize(
+    "signature",
+    [
+        LABELIMG,
+        "<source><database>Unknown</database><annotation>Unknown</annotation></source>",
+        "<owner><name>Label Studio</name></owner>",
+    ],
+    ids=["LabelImg", "CVAT", "Label Studio"],
+)
+def test_boxes_of_tools_that_count_from_zero_are_not_shifted(tmp_path, signature):
+    files = {"a.xml": signed(signature, (10, 20, 50, 60)), "b.xml": voc(), "a.jpg": IMAGE, "b.jpg": IMAGE}
+    assert contents(read(tmp_path, files)) == {"all": {"a": CAT, "b": CAT}}
+
+
+def test_labelimg_s_one_is_the_border(tmp_path):
+    (sample,) = read(tmp_path, {"a.xml": signed(LABELIMG, (1, 2, 50, 60)), "a.jpg": IMAGE}).samples
+    assert objects(sample) == [("cat", [0, 2, 50, 60])]
+
+
+def test_a_zero_shows_the_origin_of_all_files_that_name_no_tool(tmp_path):
+    files = {
+        "a.xml": voc(voc_object((0, 5, 50, 60))),
+        "b.xml": voc(voc_object((10, 20, 50, 60))),
+        "c.xml": signed(PASCAL, (11, 21, 50, 60)),
+    }
+    dataset = read(tmp_path, files, need_images=False)
+    assert contents(dataset) == {"all": {"a": [("cat", [0, 5, 50, 60])], "b": CAT, "c": CAT}}
+    assert "counted from 0" in dataset.notes[0]
+
+
+def test_an_empty_placeholder_shows_no_origin(tmp_path):
+    files = {"a.xml": voc(voc_object((0, 0, 0, 0)), voc_object()), "a.jpg": IMAGE}
+    assert objects(read(tmp_path, files).samples[0]) == CAT
+
+
+def test_a_repeat_is_difficult_only_if_both_are(tmp_path):
+    xml = voc(voc_object(extra="<difficult>1</difficult>"), voc_object())
+    assert read(tmp_path, {"a.jpg": IMAGE, "a.xml": xml}).samples[0].difficult.tolist() == [False]
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        (voc(voc_object((0.1, 0.25, 0.5, 0.75))), "is in fractions of the image"),
+        (
+            voc(voc_object((21, 41, 140, 120)), size=(200, 160)),
+            "drawn on a 200x160 image, but a.jpg is 100x80",
+        ),
+        (
+            ('<?xml version="1.0" encoding="gb2312"?>' + voc(voc_object(name="猫"))).encode("gb2312"),
+            "save it as UTF-8",
+        ),
+        (voc(voc_object(name="垫圈")).encode("gb2312"), "save it as UTF-8"),
+    ],
+    ids=["fractions", "shrunk", "declared encoding", "undeclared encoding"],
+)
+def test_problems_name_the_file_and_the_cause(tmp_path, xml, message):
+    error = refusal(tmp_path, {"a.jpg": IMAGE, "a.xml": xml})
+    assert "a.xml" in error and message in error

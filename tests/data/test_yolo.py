@@ -16,6 +16,8 @@ LAYOUTS = {
         "data.yaml": "train: ../train/images\nval: ../valid/images\nnames: ['cat']",
         "README.roboflow.txt": "Hi",
     },
+    "paths in another case": pairs("one/images/a.jpg", "two/images/b.jpg")
+    | {"data.yaml": "train: One/Images\nval: TWO/images\nnames: [cat]"},
     "stale paths": pairs("one/images/a.jpg", "two/images/b.jpg")
     | {"data.yaml": "train: [/home/x/one/images/]\nval: C:\\x\\two\\images\nnames: [cat]"},
     "Ultralytics with its data in a subfolder": pairs("pets/images/one/a.jpg", "pets/images/two/b.jpg")
@@ -69,7 +71,7 @@ def test_layouts_without_splits(tmp_path, files):
     [
         "\ufeff0 0.3 0.5 0.4 0.5\r\n\r\n",
         "0.0\t3e-1\t.5  0.4 0.5 ",
-        "0 0.3 0.5 0.4 0.5 0.93",
+        "0 0.3 0.5 0.4 0.5 12",
         "0 0.1 0.25 0.5 0.4 0.3 0.75",
         "0 0.1 0.25 0.5 0.25 0.5 0.75 0.1 0.75",
     ],
@@ -164,6 +166,17 @@ def test_a_split_that_was_not_exported_takes_no_other_s_images(tmp_path):
         ({"labels/a.txt": "0 0.3 0.5 -0.4 0.5"}, "is reversed"),
         ({"labels/a.txt": "0 1.5 0.5 0.2 0.5"}, "lies outside the 100x80 image"),
         ({"labels/a.txt": "0 0,3 0,5 0,4 0,5"}, "not '0,3'"),
+        ({"labels/a.txt": "0 0.3 0.5 0.4 0.5 0.93"}, "labels/a.txt, line 1: ends in a score, 0.93"),
+        ({"labels/a.txt": "0 0.1 0.25 0.5 0.4 0.3 0.75 0.93"}, "holds predictions"),
+        (
+            {"labels/a.txt": "0 .3 .5 .4 .5 .2 .3 .9", "data.yaml": "kpt_shape: [1, 2]\nnames: [cat]"},
+            "holds predictions",
+        ),
+        (
+            {"images/b.jpg": IMAGE, "labels/b.txt": "0 0.3 0.5 0.4 0.5 1.0"},
+            "labels/b.txt, line 1: ends in a score",
+        ),
+        ({"labels/a.txt": "Car 0.0 0 -1.5 10 20 50 60"}, "as KITTI and DOTA labels do"),
         ({"labels/a.txt": "0 0.3 0.5"}, "not 3 values"),
         ({"labels/a.txt": "1 0.3 0.5 0.4 0.5"}, "class 1 has no name"),
         ({"labels/a.txt": "0.5 0.3 0.5 0.4 0.5"}, "whole number"),

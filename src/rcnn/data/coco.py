@@ -17,7 +17,9 @@ from rcnn.data.entries import (
     stated_size,
 )
 from rcnn.data.files import is_image, suffix
-from rcnn.data.layout import Finder, as_posix, folder, folder_split, only, release_namesakes, split_in, stem
+from rcnn.data.images import read_header
+from rcnn.data.layout import Finder, file_split, named_entry, release_namesakes, stem
+from rcnn.errors import RcnnError
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
 _SECTIONS = ("images", "annotations", "categories")
@@ -31,7 +33,8 @@ def read_coco(root: Path, files: list[str]) -> Reading:
     if any(stem(name).startswith("instances_") for name in names):
         names = [name for name in names if not stem(name).startswith(_OTHER_TASKS)]
     finder = Finder(filter(is_image, files))
-    for name in names:
+    # The first file's ids hold, and that should not be a file about a single image.
+    for name in sorted(names, key=lambda name: bool(finder.closest(name, name))):
         document = reading.parse(name, partial(parse_json, object_hook=_slimmed), MAX_COCO_BYTES)
         if not isinstance(document, dict) or "images" not in document:
             continue
@@ -48,19 +51,31 @@ def read_coco(root: Path, files: list[str]) -> Reading:
 def _split(name: str) -> str | None:
     """The split that a file describes. CVAT's `instances_<subset>.json` may give it any name."""
     subset = stem(name).removeprefix("instances_") if stem(name).startswith("instances_") else None
-    return split_in(stem(name), anywhere=True) or folder_split(name) or subset
+    return file_split(name) or subset
 
 
 def _slimmed(record: dict[str, Any]) -> dict[str, Any]:
     """An annotation without what its box makes needless, which is most of a large file's memory."""
     if record.get("bbox") and "category_id" in record:
-        return {key: value for key, value in record.items() if key not in ("id", "area", "segmentation")}
+        kept = {key: value for key, value in record.items() if key not in ("id", "area")}
+        return kept | {"segmentation": bool(record.get("segmentation"))}
     return record
 
 
 def _is_from_label_studio(document: dict[str, Any]) -> bool:
     info = document.get("info")
     return isinstance(info, dict) and info.get("contributor") == "Label Studio"
+
+
+def _is_from_cvat(record: dict[str, Any]) -> bool:
+    return isinstance(attributes := record.get("attributes"), dict) and "occluded" in attributes
+
+
+def _is_sideways(reading: Reading, entry: Entry) -> bool:
+    try:
+        return entry.image is not None and read_header(reading.root / entry.image).orientation >= 5
+    except RcnnError:  # reported when the sample is built
+        return False
 
 
 def _id(value: object) -> Id:
@@ -90,17 +105,10 @@ def _read_images(reading: Reading, name: str, document: dict[str, Any], finder: 
     # Label Studio states the size of the stored pixels, yet its boxes are drawn on the upright image.
     size_misleads = _is_from_label_studio(document)
     for key, file_name, record in _records(reading, name, document, "images", "file_name"):
-        written = as_posix(file_name)
-        image = only(reading, finder.closest(written, name, split), f"{name}, {file_name}")
-        entries[key] = Entry(
-            name,
-            f"{folder(name)}/{written}".lstrip("/"),
-            "pixels",
-            image=image,
-            size=None if image and size_misleads else stated_size(record.get("width"), record.get("height")),
-            splits=(split,) if split else (),
-            image_id=key,
-        )
+        entry = entries[key] = named_entry(reading, finder, name, file_name, split)
+        entry.image_id = key
+        if not (entry.image and size_misleads):
+            entry.size = stated_size(record.get("width"), record.get("height"))
     return entries
 
 
@@ -124,10 +132,20 @@ def _read_annotations(
         if "keypoints" in record and _is_from_label_studio(document):
             continue  # not an object: the points of all the image's objects, with a box around them
         used[_id(record.get("category_id"))] = None
-        if item.crowd and "attributes" in record:
-            reading.note("Masks and ellipses that CVAT marks as crowds, so not trained on", f"{name} {where}")
+        if item.crowd and _is_from_cvat(record):
+            item.crowd = item.difficult = False
+            reading.note("Masks and ellipses that CVAT marks as crowds, read as objects", f"{name} {where}")
         if entry := entries.get(_id(record.get("image_id"))):
             entry.objects.append(item)
+            if (
+                record.get("segmentation")
+                and _is_from_label_studio(document)
+                and _is_sideways(reading, entry)
+            ):
+                reading.problems.append(
+                    f"{name}: Label Studio's COCO export distorts the polygons of {entry.image}, "
+                    "which has an EXIF rotation; export as YOLO"
+                )
         else:
             reading.note("Objects whose image_id is not among the images, left out", f"{name} {where}")
     # Roboflow's unused parent category may share its name with a real one, whose id then wins.

@@ -1,18 +1,23 @@
 """What the format readers hand over: annotations as written, and what was wrong with the files."""
 
 import json
+import math
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from sys import intern
 from typing import Any, Literal
+from xml.etree.ElementTree import Element
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from rcnn.errors import RcnnError
 
 MAX_TEXT_BYTES = 20 * 10**6  # a list of names, or one image's polygons
 MAX_XML_BYTES = 5 * 10**6
+MAX_WHOLE_SET_BYTES = 200 * 10**6  # a CVAT or CSV file; or a LabelMe file, which holds its image
 MAX_YAML_BYTES = 10**6
 MAX_COCO_BYTES = 10**9  # COCO's own train2017 has 470 MB
 MAX_OBJECTS = 10_000  # in one image
@@ -40,7 +45,7 @@ class Entry:
 
     source: str  # the annotation file
     name: str  # the path that stands for the image while the image itself is missing
-    units: Literal["voc", "pixels", "fractions"]
+    units: Literal["voc", "pixels", "fractions"]  # "voc" is pixels counted from 1, with both ends included
     image: str | None = None
     size: tuple[float, float] | None = None  # width and height, where the annotation gives them
     objects: list[Object] = field(default_factory=list)
@@ -87,7 +92,7 @@ class Reading:
 
     def lines(self, name: str) -> list[str]:
         """A text file's lines, stripped. Blank ones stay, so that line numbers hold."""
-        return [line.strip() for line in self.parse(name, _split_lines, MAX_TEXT_BYTES) or []]
+        return [line.strip() for line in (self.parse(name, parse_text, MAX_TEXT_BYTES) or "").splitlines()]
 
     def raise_problems(self) -> None:
         if problems := list(dict.fromkeys(self.problems)):
@@ -136,7 +141,32 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 def polygon_corners(values: Sequence[float]) -> tuple[float, ...]:
     """x1, y1, x2, y2, ... -> the left, top, right and bottom of the box around those points."""
+    if not all(map(math.isfinite, values)):  # min and max would hide a NaN
+        raise ValueError("has a point that is not a finite number")
     return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+
+
+def join_parts(shapes: Iterable[tuple[Object, object]]) -> list[Object]:
+    """Objects from shapes, each with its group or None. Parts of one class and group are one object."""
+    objects: dict[object, Object] = {}
+    for position, (part, group) in enumerate(shapes):
+        whole = objects.setdefault(position if group is None else (part.name, str(group)), part)
+        if whole is not part:
+            whole.corners = polygon_corners([*whole.corners, *part.corners])
+    return list(objects.values())
+
+
+def parse_xml(content: bytes) -> Element:
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except DefusedXmlException:
+        raise ValueError("defines XML entities, which are refused") from None
+    except ElementTree.ParseError as error:
+        raise ValueError(f"not valid XML: {error}. If it is in another encoding, save it as UTF-8") from None
+    except LookupError, ValueError:
+        raise ValueError(
+            'in an encoding that is not read; save it as UTF-8, with encoding="utf-8" in its first line'
+        ) from None
 
 
 def parse_json(content: bytes, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
@@ -146,7 +176,7 @@ def parse_json(content: bytes, object_hook: Callable[[dict[str, Any]], Any] | No
         raise ValueError(f"not valid JSON: {error}") from None
 
 
-def _split_lines(content: bytes) -> list[str]:
+def parse_text(content: bytes) -> str:
     if b"\0" in content:
         raise ValueError("not UTF-8 text; save it as UTF-8")
-    return content.decode("utf-8-sig").splitlines()
+    return content.decode("utf-8-sig")

@@ -57,6 +57,11 @@ def folder_split(path: str) -> str | None:
     return _split_of_folder(folder(path))
 
 
+def file_split(path: str) -> str | None:
+    """The split that a file of many images' labels describes, by its name or else its folder."""
+    return split_in(stem(path), anywhere=True) or folder_split(path)
+
+
 def is_split_list(path: str) -> bool:
     return suffix(path) == ".txt" and stem(path).lower() in _SPLITS
 
@@ -120,6 +125,14 @@ def pair_with_images(reading: Reading, images: Sequence[str], written: dict[str,
             if len(found) == 1 and found[0] not in taken:
                 entry.image = found[0]
                 taken.add(found[0])
+
+
+def named_entry(reading: Reading, finder: Finder, source: str, file_name: str, split: str | None) -> Entry:
+    """The entry, in pixels and as yet without objects, for an image that the file `source` calls `file_name`."""
+    written = as_posix(file_name)
+    image = only(reading, finder.closest(written, source, split), f"{source}, {file_name}")
+    name = f"{folder(source)}/{written}".lstrip("/")
+    return Entry(source, name, "pixels", image, splits=(split,) if split else ())
 
 
 def release_namesakes(entries: Sequence[Entry]) -> None:

@@ -29,21 +29,33 @@ def build_sample(reading: Reading, entry: Entry, sample_id: str, *, decode: bool
     if len(entry.objects) > MAX_OBJECTS:
         reading.problems.append(f"{entry.source}: over the limit of {MAX_OBJECTS:,} objects in one image")
         return None
-    objects = [item for item in entry.objects if _is_sound(reading, entry, item)]
+    objects = _each_once(reading, entry, [item for item in entry.objects if _is_sound(reading, entry, item)])
     header = _header(reading, entry, decode)
     if header is None:
         return None
     size = header.width, header.height
     sideways = header.orientation >= 5 and entry.size == size[::-1] != size
-    if entry.size not in (None, size) and not sideways:
-        reading.note("Annotations that state another size than their image has", entry.name)
     width, height = size[::-1] if sideways else size
+    if entry.units != "fractions" and (item := next(filter(_is_fractions, objects), None)):
+        reading.problems.append(
+            f"{_describe(entry, item)} is in fractions of the image, but {reading.format} boxes are in pixels; "
+            "multiply by the width and height"
+        )
+        return None
 
     boxes = np.array([_upright_bounds(item) for item in objects], np.float64).reshape(-1, 4)
     if entry.units == "fractions":
         boxes *= (width, height, width, height)
     elif entry.units == "voc":
         boxes[:, :2] -= 1
+    if entry.size and entry.size != (width, height):
+        reading.note("Annotations that state another size than their image has", entry.name)
+        if _fits(boxes, entry.size) and not _fits(boxes, (width, height)):
+            reading.problems.append(
+                f"{entry.source}: its boxes were drawn on a {entry.size[0]:g}x{entry.size[1]:g} image, but "
+                f"{entry.image} is {width}x{height}; use the original image, or scale the boxes"
+            )
+            return None
     clipped = clip(boxes, width, height)
     outside = (clipped[:, 2:] <= clipped[:, :2]).any(axis=1)
     for index in np.flatnonzero(np.abs(boxes - clipped).max(axis=1) > _ROUNDING):
@@ -90,6 +102,29 @@ def _is_sound(reading: Reading, entry: Entry, item: Object) -> bool:
     else:
         return True
     return False
+
+
+def _each_once(reading: Reading, entry: Entry, objects: list[Object]) -> list[Object]:
+    """A detector can find a repeated box only once, so the repeat would count as missed."""
+    distinct: dict[tuple[object, ...], Object] = {}
+    for item in objects:
+        key = class_name(item.name), item.rotation, *item.corners
+        if key in distinct:
+            reading.note(
+                "Repeats of a box and class in one image, counted once", f"{entry.source} {item.where}"
+            )
+        if key not in distinct or distinct[key].difficult:
+            distinct[key] = item
+    return list(distinct.values())
+
+
+def _is_fractions(item: Object) -> bool:
+    # Up to 2, since a centre in fractions may stand where a corner should, with the size added to it.
+    return max(item.corners) <= 2 and any(value % 1 for value in item.corners)
+
+
+def _fits(boxes: np.ndarray, size: tuple[float, float]) -> bool:
+    return bool((boxes[:, 2:] <= np.add(size, _ROUNDING)).all())
 
 
 def _upright_bounds(item: Object) -> Sequence[float]:

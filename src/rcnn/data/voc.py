@@ -1,34 +1,23 @@
 """PASCAL VOC: one XML file an image, and split lists in `ImageSets/Main`."""
 
-import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from rcnn.data.entries import MAX_XML_BYTES, Entry, Object, Reading, flag, number, stated_size
+from rcnn.data.entries import MAX_XML_BYTES, Entry, Object, Reading, flag, number, parse_xml, stated_size
 from rcnn.data.files import is_image, suffix
-from rcnn.data.layout import (
-    Finder,
-    as_posix,
-    folder,
-    is_split_list,
-    listed_files,
-    pair_with_images,
-    split_name,
-    stem,
-)
+from rcnn.data.layout import as_posix, pair_with_images
+from rcnn.data.split_lists import read_split_lists
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROTATION = "attributes/attribute[name='rotation']/value"
-_CLASS_LIST_ROW = re.compile(r"\S\s+(-1|0|1)$")
 
 
 def read_voc(root: Path, files: list[str]) -> Reading:
     reading = Reading(root, "VOC")
     written_names = {}
+    unsigned = []
     for name in (name for name in files if suffix(name) == ".xml"):
-        annotation = reading.parse(name, _parse_xml, MAX_XML_BYTES)
+        annotation = reading.parse(name, parse_xml, MAX_XML_BYTES)
         if annotation is not None and annotation.tag != "annotation":
             reading.note("XML files that are not VOC annotations, ignored", name)
             continue
@@ -37,20 +26,16 @@ def read_voc(root: Path, files: list[str]) -> Reading:
         if annotation is not None:
             written_names[name] = as_posix(_text(annotation, "filename"))
             _read_annotation(reading, entry, annotation)
+            if writer := _writer(annotation):
+                _count_as(writer, entry)
+            else:
+                unsigned.append(entry)
+    _count_from_zero_if_any_does(reading, unsigned)
     if reading.entries:
         images = [name for name in files if is_image(name)]
         pair_with_images(reading, images, written_names)
-        _read_split_lists(reading, files, images)
+        read_split_lists(reading, files, images)
     return reading
-
-
-def _parse_xml(content: bytes) -> Element:
-    try:
-        return ElementTree.fromstring(content.lstrip())
-    except DefusedXmlException:
-        raise ValueError("defines XML entities, which are refused") from None
-    except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"not valid XML in UTF-8 or its declared encoding: {error}") from None
 
 
 def _text(element: Element, path: str) -> str:
@@ -72,32 +57,41 @@ def _read_annotation(reading: Reading, entry: Entry, annotation: Element) -> Non
             entry.objects.append(Object(_text(element, "name"), corners, where, difficult, rotation=rotation))
 
 
-def _read_split_lists(reading: Reading, files: list[str], images: list[str]) -> None:
-    entries = {entry.image or entry.source: entry for entry in reading.entries}
-    other_images = Finder(image for image in images if image not in entries)
-    # An annotation whose image has another name is listed under its own.
-    by_source = {entry.source: entry for entry in reading.entries}
-    renamed = [
-        entry.source for entry in reading.entries if stem(entry.image or entry.source) != stem(entry.source)
-    ]
-    finder = Finder([*entries, *renamed])
-    for name in filter(_is_image_set, files):
-        lines, split = [line for line in reading.lines(name) if line], split_name(stem(name))
-        if not lines:
-            reading.note("Empty split lists, ignored", name)
-        if "_" in split and all(map(_CLASS_LIST_ROW.search, lines)):
-            continue  # such as cat_train.txt, which marks the images that show a cat
-        annotated = [line for line in lines if finder.closest(as_posix(line), name, split)]
-        for file in listed_files(reading, finder, name, split, annotated):
-            (entries.get(file) or by_source[file]).add_to(split)
-        for image in listed_files(reading, other_images, name, split, sorted(set(lines) - set(annotated))):
-            if image not in entries:
-                entries[image] = Entry(image, image, "voc", image)
-                reading.entries.append(entries[image])
-                reading.note("Listed images without an annotation, taken as background", image)
-            entries[image].add_to(split)
+def _writer(annotation: Element) -> str | None:
+    """The tool that wrote a file, known by the fixed words that each puts in it."""
+    database = _text(annotation, "source/database")
+    if _text(annotation, "owner/name") == "Label Studio":
+        return "Label Studio"
+    if database == _text(annotation, "source/annotation") == "Unknown":
+        return "CVAT"
+    if database == "Unknown" and annotation.find("path") is not None:
+        return "LabelImg"
+    if database.startswith("roboflow"):
+        return "Roboflow"
+    return "PASCAL" if database.startswith("The VOC20") else None
 
 
-def _is_image_set(name: str) -> bool:
-    in_image_sets = f"/{folder(name).lower()}".endswith(("/imagesets/main", "/imagesets"))
-    return suffix(name) == ".txt" if in_image_sets else is_split_list(name) and "/" not in name
+def _count_as(writer: str, entry: Entry) -> None:
+    if writer in ("LabelImg", "CVAT", "Label Studio"):
+        entry.units = "pixels"
+    if writer == "LabelImg":  # it writes 1 for a box that starts at the border
+        for item in filter(_has_area, entry.objects):
+            left, top, right, bottom = item.corners
+            item.corners = (0 if left == 1 else left, 0 if top == 1 else top, right, bottom)
+
+
+def _count_from_zero_if_any_does(reading: Reading, entries: list[Entry]) -> None:
+    """Files that name no tool are taken to share one, and a count from 1 has no 0."""
+    for entry in entries:
+        if any(0 in item.corners[:2] and _has_area(item) for item in entry.objects):
+            reading.note(
+                "Coordinates are counted from 0, as shown by a box that starts at 0 in", entry.source
+            )
+            for other in entries:
+                other.units = "pixels"
+            return
+
+
+def _has_area(item: Object) -> bool:
+    left, top, right, bottom = item.corners
+    return left < right and top < bottom

@@ -50,7 +50,7 @@ def read_yolo(root: Path, files: list[str]) -> Reading:
     reading.declared_classes = list(classes.values())
     for entry in reading.entries:
         if entry.image:
-            _read_rows(reading, entry, classes, has_keypoints="kpt_shape" in config)
+            _read_rows(reading, entry, classes, _keypoint_values(config))
     numbered = classes or {int(item.name): item.name for entry in reading.entries for item in entry.objects}
     for index, name in sorted(numbered.items()):
         reading.category_ids.setdefault(name, index + 1)
@@ -151,18 +151,52 @@ def _label_studio_numbers(reading: Reading, notes: str) -> list[int]:
     return numbers
 
 
-def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], *, has_keypoints: bool) -> None:
+def _read_rows(reading: Reading, entry: Entry, classes: dict[int, str], keypoint_values: int | None) -> None:
     for line_number, line in enumerate(reading.lines(entry.source), 1):
         if len(entry.objects) > MAX_OBJECTS:  # enough for the refusal that follows
             break
         if not (fields := line.partition("#")[0].split()):
             continue
         try:
-            values = [number(field, "each value") for field in fields]
-            corners = _corners(values[1:5] if has_keypoints or _are_keypoints(values[5:]) else values[1:])
+            values = _numbers(fields)
+            has_keypoints = keypoint_values is not None or _are_keypoints(values[5:])
+            if _ends_in_score(fields, keypoint_values, has_keypoints=has_keypoints):
+                reading.problems.append(
+                    f"{entry.source}, line {line_number}: ends in a score, {fields[-1]}, so this file holds "
+                    "predictions. Move it out of the dataset, or remove the scores to use it as labels"
+                )
+                return
+            corners = _corners(values[1:5] if has_keypoints else values[1:])
             entry.objects.append(Object(_class_name(values[0], classes), corners, f"line {line_number}"))
         except ValueError as error:
             reading.problems.append(f"{entry.source}, line {line_number}: {error}")
+
+
+def _numbers(fields: list[str]) -> list[float]:
+    if any(field.isalpha() and field.lower() not in ("nan", "inf") for field in fields):
+        raise ValueError(
+            "has words, as KITTI and DOTA labels do, not only numbers; export it as YOLO, COCO or VOC"
+        )
+    return [number(field, "each value") for field in fields]
+
+
+def _keypoint_values(config: dict[str, Any]) -> int | None:
+    """How many values follow each box: None without `kpt_shape`, and 0 if that does not say."""
+    match config.get("kpt_shape"):
+        case None:
+            return None
+        case [str(points), str(each)] if points.isdecimal() and each.isdecimal():
+            return int(points) * int(each)
+    return 0
+
+
+def _ends_in_score(fields: list[str], keypoint_values: int | None, *, has_keypoints: bool) -> bool:
+    """Whether one value is left over after the shape. A whole number there is CVAT's number of a track."""
+    if has_keypoints:
+        left_over = keypoint_values is not None and len(fields) == 6 + keypoint_values
+    else:
+        left_over = len(fields) >= 6 and len(fields) % 2 == 0
+    return left_over and not fields[-1].isdecimal()
 
 
 def _are_keypoints(values: list[float]) -> bool:
@@ -180,7 +214,7 @@ def _class_name(index: float, classes: dict[int, str]) -> str:
 
 
 def _corners(values: list[float]) -> tuple[float, ...]:
-    if len(values) == 5:  # then a confidence or a track's number follows the box
+    if len(values) == 5:  # then a track's number follows the box
         values = values[:4]
     if len(values) < 4 or len(values) % 2:
         raise ValueError(
@@ -248,6 +282,9 @@ def _locate(written: str, config_file: str, files: list[str]) -> str | None:
         for path in (f"{folder(config_file)}/{tail}".lstrip("/"), tail):
             if any(name.startswith(path) for name in files):
                 return path
+            # Windows and macOS ignore case.
+            if found := next((name for name in files if name.lower().startswith(path.lower())), None):
+                return found[: len(path)]
         if len(parts) - start <= 2 and split_in(parts[start]):
             break  # what is left of test/images without `test` would be some other split's folder
     return None
