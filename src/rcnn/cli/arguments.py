@@ -38,10 +38,12 @@ def build_parser() -> ArgumentParser:
         "print selective search's boxes, best first",
         "photo.jpg --top 10",
         "photos/ --mode turbo --set a2=0 --json",
+        "my-dataset --top 2000 --out boxes.csv",
     )
     propose.add_argument("images", nargs="+", metavar="IMAGES", help=IMAGES)
     propose.add_argument("--mode", default="fast", help="single, fast (the default), quality or turbo")
     propose.add_argument("--top", type=_count, metavar="N", help="only the first N boxes of each image")
+    propose.add_argument("--out", type=Path, metavar="FILE", help="write a CSV file for proposals.file")
     _add_settings(propose, "a key of the proposals block")
 
     train = command(
