@@ -1,55 +1,107 @@
 """A finished study's table."""
 
 import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
+
 from rcnn.evaluation.average_precision import Evaluation, evaluate
-from rcnn.evaluation.bootstrap import map_interval, paired_difference
+from rcnn.evaluation.bootstrap import Interval, map_interval, paired_difference
 from rcnn.pipeline.plan import Plan
 from rcnn.pipeline.stages.detections import WITH_BBOX, load_detections
-from rcnn.pipeline.stages.listings import read_images, read_labelled
+from rcnn.pipeline.stages.listings import read_images, read_labelled, read_proposals
 from rcnn.studies.definition import Study
+from rcnn.studies.mabo import mabo_interval, resampled_mabo
+from rcnn.studies.seeds import over_seeds
 lazy from rcnn.detector.detector import Detector
 
 Row = dict[str, Any]
 TIMED_IMAGES = 16
 
 
+@dataclass(frozen=True)
+class Measure[Result]:
+    read: Callable[[Plan], Result]
+    interval: Callable[[Result], Interval]
+    difference: Callable[[Result, Result], Interval]  # paired by image
+
+
 def study_rows(study: Study) -> list[Row]:
     """A row for each variant: its scores as fractions, and the size of the experiment behind them."""
     file, rows = study.file, []
-    compared = study.plans[file.baseline or next(iter(study.plans))]
-    baseline = _evaluation(compared) if file.measure == "map" else None
-    for label, plan in study.plans.items():
-        row: Row = {"variant": label}
-        if baseline:
-            row |= _scores(plan, baseline if plan is compared else _evaluation(plan), baseline)
+    scores, gains = _intervals(study)
+    for label, plans in study.plans.items():
+        first = plans[0]
+        row: Row = {"variant": label} | _columns(file.measure, scores[label], lowest=0)
+        if len(gains[label]) == len(plans):
+            row |= _columns("gain", gains[label], lowest=-1)
+        if file.measure == "map":
+            metrics = [plan.read_json("evaluate", "metrics.json") for plan in plans]
+            row["map_without_bbox"] = _mean(metrics, "map_without_bbox")
         if file.timed:
-            row["seconds"] = _seconds_an_image(plan)
-        row |= plan.read_json("recall", "quality.json")["used"]
+            row["seconds"] = _seconds_an_image(first)
+        used = [plan.read_json("recall", "quality.json")["used"] for plan in plans]
+        row |= {name: _mean(used, name) for name in used[0] if name not in row}
         for name, figures in (("published", file.published), ("published_gain", file.published_gain)):
             if figures:
                 row[name] = figures.get(label)
-        summary = plan.read_json("dataset", "summary.json")
+        summary = first.read_json("dataset", "summary.json")
         row |= {
             "dataset": f"{study.dataset} (synthetic)" if summary["synthetic"] else study.dataset,
             "test": summary["splits"]["test"],
             "test_images": summary["images"]["test"],
         }
-        if baseline:
-            row |= {"train_images": summary["images"]["train"], "backbone": plan.params.features.backbone}
+        if file.measure == "map":
+            row |= {"train_images": summary["images"]["train"], "backbone": first.params.features.backbone}
+        if file.seeds > 1:
+            row["seeds"] = file.seeds
         rows.append(row)
     return rows
 
 
-def _scores(plan: Plan, result: Evaluation, baseline: Evaluation) -> Row:
-    own = map_interval(result)
-    scores = {"map": own.value, "map_low": own.low, "map_high": own.high}
-    if result.tables.image_ids == baseline.tables.image_ids:
-        gain = paired_difference(result, baseline)
-        scores |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
-    scores["map_without_bbox"] = plan.read_json("evaluate", "metrics.json")["map_without_bbox"]
-    return {name: round(value, 4) for name, value in scores.items()}
+def _intervals(study: Study) -> tuple[dict[str, list[Interval]], dict[str, list[Interval]]]:
+    """By variant and then by seed: its score, and its gain wherever it has the baseline's test images."""
+    measures: dict[str, Measure[Any]] = {
+        "map": Measure(_evaluation, map_interval, paired_difference),
+        "mabo": Measure(_mabo, mabo_interval, lambda own, baseline: mabo_interval(own - baseline)),
+    }
+    measure = measures[study.file.measure]
+    scores: dict[str, list[Interval]] = {label: [] for label in study.plans}
+    gains: dict[str, list[Interval]] = {label: [] for label in study.plans}
+    for repeat, compared in enumerate(study.plans[study.file.baseline or next(iter(study.plans))]):
+        baseline, images = measure.read(compared), _test_ids(compared)
+        for label, plans in study.plans.items():
+            result = baseline if plans[repeat] is compared else measure.read(plans[repeat])
+            scores[label].append(measure.interval(result))
+            if _test_ids(plans[repeat]) == images:
+                gains[label].append(measure.difference(result, baseline))
+    return scores, gains
+
+
+def _columns(name: str, repeats: Sequence[Interval], lowest: float) -> Row:
+    mean = over_seeds(repeats)
+    columns = {name: mean.value, f"{name}_low": max(mean.low, lowest), f"{name}_high": min(mean.high, 1)}
+    if len(repeats) > 1:
+        columns[f"{name}_sd"] = stdev(float(repeat.value) for repeat in repeats)
+    return {column: round(float(value), 4) for column, value in columns.items()}
+
+
+def _mean(repeats: Sequence[Row], name: str) -> float:
+    return round(fmean(repeat[name] for repeat in repeats), 4)
+
+
+def _test_ids(plan: Plan) -> list[str]:
+    return [sample.id for sample, _ in read_labelled(plan.context("recall"), "test")]
+
+
+def _mabo(plan: Plan) -> np.ndarray:
+    context = plan.context("recall")
+    labelled, used = read_labelled(context, "test"), plan.params.proposals.max_boxes
+    proposals = (read_proposals(context, "test", image, cut=False)[:used] for _, image in labelled)
+    return resampled_mabo([sample for sample, _ in labelled], proposals)
 
 
 def _evaluation(plan: Plan) -> Evaluation:

@@ -25,7 +25,7 @@ lazy from rcnn.studies.table import study_rows
 def prepare_studies(config: Mapping[str, Any]) -> tuple[list[str], str]:
     """Returns the markers of the jobs of the studies in `config["study"]`, and the file to `write_studies` from."""
     workspace = Workspace.of_workflow()
-    plans = [plan for study in _plan(config, workspace) for plan in study.plans.values()]
+    plans = [plan for study in _plan(config, workspace) for plan in study.runs]
     sync_markers(plans)
     request = f".rcnn/studies/{digest(config)}.json"
     write_atomically(workspace.root / request, json.dumps(config))
@@ -35,7 +35,7 @@ def prepare_studies(config: Mapping[str, Any]) -> tuple[list[str], str]:
 def write_studies(request: str) -> None:
     workspace = Workspace.of_workflow()
     for study in _plan(json.loads(Path(request).read_bytes()), workspace):
-        jobs = [job.id for plan in study.plans.values() for job in plan.results.values()]
+        jobs = [job.id for plan in study.runs for job in plan.results.values()]
         for job in jobs:
             ensure(job, workspace, workers=1)
         table = pd.DataFrame(study_rows(study))
@@ -45,7 +45,9 @@ def write_studies(request: str) -> None:
         write_atomically(workspace.root / f"{study.stem}.csv", text)
         write_atomically(workspace.root / f"{study.stem}.svg", to_svg(study_figure(table, study.file)))
         keep_for(workspace.root / f"{study.stem}.csv", jobs, workspace)
-        say(f"{table.iloc[:, :8].to_string(index=False)}\n{findings(table, study.file)}")
+        say(
+            f"{table.iloc[:, : 9 if 'seeds' in table else 8].to_string(index=False)}\n{findings(table, study.file)}"
+        )
         say(f"Written to {study.stem}.csv and .svg")
 
 
