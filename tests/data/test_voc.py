@@ -195,6 +195,11 @@ def test_labelimg_s_one_is_the_border(tmp_path):
     assert objects(sample) == [("cat", [0, 2, 50, 60])]
 
 
+def test_roboflow_s_boxes_are_moved_back_and_keep_their_size(tmp_path):
+    xml = signed("<source><database>roboflow.ai</database></source>", (11, 21, 51, 61))
+    assert objects(read(tmp_path, {"a.xml": xml, "a.jpg": IMAGE}).samples[0]) == CAT
+
+
 def test_a_zero_shows_the_origin_of_all_files_that_name_no_tool(tmp_path):
     files = {
         "a.xml": voc(voc_object((0, 5, 50, 60))),

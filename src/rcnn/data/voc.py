@@ -72,8 +72,11 @@ def _writer(annotation: Element) -> str | None:
 
 
 def _count_as(writer: str, entry: Entry) -> None:
-    if writer in ("LabelImg", "CVAT", "Label Studio"):
+    if writer != "PASCAL":
         entry.units = "pixels"
+    if writer == "Roboflow":  # it adds 1 to both ends, so a box at the border ends at the width plus 1
+        for item in entry.objects:
+            item.corners = tuple(value - 1 for value in item.corners)
     if writer == "LabelImg":  # it writes 1 for a box that starts at the border
         for item in filter(_has_area, entry.objects):
             left, top, right, bottom = item.corners
