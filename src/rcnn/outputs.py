@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
-from rcnn.tensor_file import load_tensors
+lazy from rcnn.tensor_file import load_tensors
 
 _LABEL = b"rcnn_checksum"
 
@@ -82,6 +82,19 @@ CSV = Kind("a results file", _far_decimals, tail=1, blank=CSV_HEADER.encode())
 VOC = Kind("a results file", _far_decimals, tail=1)
 REPORT = _Report("a report", lambda crc: b"\n<!-- %s %08x -->\n" % (_LABEL, crc), tail=0)
 MODEL = _Model("a model", lambda crc: b"", tail=0)  # its header has a checksum already
+DRAWINGS = {".jpg": JPEG, ".jpeg": JPEG, ".png": PNG}
+
+
+def is_drawing(path: Path) -> bool:
+    """Reads only the end of any other image. One that cannot be read is left for its reader to report."""
+    if not (kind := DRAWINGS.get(path.suffix.lower())):
+        return False
+    try:
+        with path.open("rb") as file:
+            file.seek(-kind.tail - len(kind.mark(0)), os.SEEK_END)
+            return _LABEL in file.read() and kind.recognises(path)
+    except OSError:
+        return False
 
 
 def check_output(path: Path, kind: Kind) -> None:

@@ -197,3 +197,10 @@ def test_label_studio_s_polygons_on_a_turned_photo_are_refused(tmp_path):
     }
     assert objects(read(tmp_path, {"result.json": document, "a.jpg": IMAGE}).samples[0]) == CAT
     assert "distorts the polygons of a.jpg" in refusal(tmp_path, {"a.jpg": jpeg(orientation=6)})
+
+
+def test_predictions_are_not_taken_for_labels(tmp_path):
+    files = {"a.jpg": IMAGE, "labels.json": coco("a.jpg", score=1.0)}
+    assert objects(read(tmp_path, files).samples[0]) == CAT
+    error = refusal(tmp_path, {"found_val.json": coco("a.jpg", score=0.7)})
+    assert "found_val.json: every annotation has a score" in error

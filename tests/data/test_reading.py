@@ -7,6 +7,7 @@ import tracemalloc
 
 import pytest
 from data.folders import CAT, IMAGE, YOLO_CAT, coco, contents, read, refusal, voc, voc_object, write
+from PIL import Image
 
 from rcnn.data.files import dataset_files
 from rcnn.data.reading import read_dataset
@@ -14,6 +15,7 @@ from rcnn.data.splits import choose_splits
 from rcnn.data.summary import check_dataset, summarise, summary_text
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
+from rcnn.report.drawing_files import write_drawing
 
 
 def labelled(kind, *images):
@@ -87,6 +89,32 @@ def test_results_saved_in_the_folder_change_nothing(tmp_path, kind):
 def test_drawn_copies_do_not_replace_the_images(tmp_path, kind):
     dataset = read(tmp_path, labelled(kind, "a.jpg") | {"drawn/a.jpg": IMAGE})
     assert [sample.path for sample in dataset.samples] == [tmp_path / "a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("photo", "drawing"), [("a.jpg", "out/a.jpg"), ("a.png", "out/a.png"), ("a.tif", "a.tif.png")]
+)
+def test_our_drawings_among_the_images_are_no_background(tmp_path, photo, drawing):
+    write(tmp_path, {f"images/{photo}": IMAGE, "labels/a.txt": YOLO_CAT, f"images/empty/{photo}": IMAGE})
+    before = dataset_files(tmp_path)
+    write_drawing(tmp_path / "images" / drawing, Image.new("RGB", (100, 80)))
+    assert dataset_files(tmp_path) == before
+    assert [len(sample.boxes) for sample in read_dataset(tmp_path).samples] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("file", "label"), [("c.xml", voc()), ("c.json", coco("c.jpg"))], ids=["VOC", "COCO"]
+)
+def test_an_image_labelled_in_a_second_format_is_no_background(tmp_path, file, label):
+    error = refusal(tmp_path, labelled("yolo", "a.jpg", "b.jpg") | {"c.jpg": IMAGE, file: label})
+    assert f"c.jpg: labelled only in {file}" in error
+
+
+def test_classes_that_differ_only_in_case_are_named(tmp_path):
+    xml = voc(*(voc_object(name=name) for name in ("cat", "Cat", "dog")))
+    dataset = read(tmp_path, {"a.jpg": IMAGE, "a.xml": xml})
+    assert dataset.classes == ("Cat", "cat", "dog")
+    assert dataset.notes == ("Classes that differ only in case, kept apart (2): Cat, cat",)
 
 
 @every_format

@@ -41,6 +41,12 @@ def read_coco(root: Path, files: list[str]) -> Reading:
         if missing := [key for key in _SECTIONS if not isinstance(document.get(key), list)]:
             reading.problems.append(f'{name}: has no "{missing[0]}" list')
             continue
+        if _are_predictions(document["annotations"]):
+            reading.problems.append(
+                f"{name}: every annotation has a score, so this file holds predictions. "
+                "Move it out of the dataset, or remove the scores to use it as labels"
+            )
+            continue
         entries = _read_images(reading, name, document, finder)
         _read_annotations(reading, name, document, entries)
         reading.entries += entries.values()
@@ -60,6 +66,13 @@ def _slimmed(record: dict[str, Any]) -> dict[str, Any]:
         kept = {key: value for key, value in record.items() if key not in ("id", "area")}
         return kept | {"segmentation": bool(record.get("segmentation"))}
     return record
+
+
+def _are_predictions(records: list[Any]) -> bool:
+    """Labels that a person has checked have no score, or a whole number that stands for none."""
+    if not all(isinstance(record, dict) and "score" in record for record in records):
+        return False
+    return any(isinstance(score := record["score"], float) and not score.is_integer() for record in records)
 
 
 def _is_from_label_studio(document: dict[str, Any]) -> bool:

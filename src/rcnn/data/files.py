@@ -5,10 +5,12 @@ The readers see these files and no others, so a hash of them says whether the da
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from rcnn.errors import RcnnError
+from rcnn.outputs import is_drawing
 
 # Pillow cannot read these. They count as images, so that the user is told to convert them.
 _TO_CONVERT = frozenset({".heic", ".heif", ".hif", ".jxl"})
@@ -93,7 +95,18 @@ def dataset_files(folder: Path | str) -> list[str]:
     annotations = [name for name in files if _is_annotation(root, name)]
     outputs = _output_folders(files, annotations)
     images = [name for name in files if is_image(name) and not name.startswith(outputs)]
-    return sorted(annotations + _without_converted(images))
+    return sorted(annotations + _without_converted(_without_drawings(root, images)))
+
+
+def _without_drawings(root: Path, images: list[str]) -> list[str]:
+    """They would pass for images without objects. Each is named after its photo, so only namesakes are opened."""
+    photos = [name.rpartition("/")[2].removesuffix(".png") for name in images]
+    uses = Counter(photos)
+    return [
+        name
+        for name, photo in zip(images, photos, strict=True)
+        if uses[photo] == 1 or not is_drawing(root / name)
+    ]
 
 
 def _without_converted(images: list[str]) -> list[str]:

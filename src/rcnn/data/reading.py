@@ -19,6 +19,7 @@ from rcnn.errors import RcnnError
 
 WHOLE = "all"  # the one split of a dataset that names none
 UNLISTED = "unlisted"  # the images that a dataset's splits leave over
+_READERS = (read_voc, read_coco, read_yolo, read_labelme, read_cvat, read_csv)
 
 
 def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool = False) -> Dataset:
@@ -31,6 +32,7 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
     files = dataset_files(root)
     images = [name for name in files if is_image(name)]
     reading = _recognise(root, files, len(images))
+    _refuse_false_background(reading, files)
     _drop_second_descriptions(reading)
     _assign_splits(reading)
 
@@ -65,6 +67,9 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
     }
     for name in sorted(set(map(class_name, reading.declared_classes)) - classes):
         reading.note("Classes without any object, left out", name)
+    spellings = Counter(map(str.casefold, classes))
+    for name in sorted(name for name in classes if spellings[name.casefold()] > 1):
+        reading.note("Classes that differ only in case, kept apart", name)
     return Dataset(
         root=root,
         format=reading.format.lower(),
@@ -78,7 +83,7 @@ def read_dataset(folder: Path | str, *, need_images: bool = True, decode: bool =
 def _recognise(root: Path, files: list[str], images: int) -> Reading:
     """The first format that covers most of the images, so that a stray file does not decide."""
     partial = []
-    for reader in (read_voc, read_coco, read_yolo, read_labelme, read_cvat, read_csv):
+    for reader in _READERS:
         reading = reader(root, files)
         if _annotated(reading) > images / 2:
             return reading
@@ -91,6 +96,22 @@ def _recognise(root: Path, files: list[str], images: int) -> Reading:
 
 def _annotated(reading: Reading) -> int:
     return sum(entry.source != entry.image for entry in reading.entries)
+
+
+def _refuse_false_background(reading: Reading, files: list[str]) -> None:
+    """One click changes LabelImg's format. The images labelled after it would be learnt and scored as empty."""
+    background = {entry.image for entry in reading.entries if entry.source == entry.image}
+    if not background:
+        return
+    own = {entry.source for entry in reading.entries} - background
+    others = [name for name in files if name not in own]
+    for other in (reader(reading.root, others) for reader in _READERS):
+        reading.problems += [
+            f"{entry.image}: labelled only in {entry.source}, which is {other.format}. "
+            f"Save it as {reading.format}, or move that file out of the dataset"
+            for entry in other.entries
+            if entry.objects and entry.image in background
+        ]
 
 
 def _drop_second_descriptions(reading: Reading) -> None:

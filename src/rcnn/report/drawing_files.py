@@ -8,15 +8,11 @@ from pathlib import Path
 from PIL import Image
 
 from rcnn.errors import RcnnError
-from rcnn.outputs import JPEG, PNG, check_output, write_output
-
-_KINDS = {".jpg": JPEG, ".jpeg": JPEG, ".png": PNG}
+from rcnn.outputs import DRAWINGS, PNG, check_output, is_drawing, write_output
 
 
 def is_drawing_in(folder: Path, path: Path) -> bool:
-    kind = _KINDS.get(path.suffix.lower())
-    inside = path.parent.resolve().is_relative_to(folder.resolve())
-    return kind is not None and inside and path.is_file() and kind.recognises(path)
+    return path.parent.resolve().is_relative_to(folder.resolve()) and is_drawing(path)
 
 
 def place_drawings(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
@@ -26,7 +22,7 @@ def place_drawings(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
     places: dict[Path, Path] = {}
     sources: dict[Path, Path] = {}
     for photo, whole in zip(photos, absolute, strict=True):
-        added = "" if photo.suffix.lower() in _KINDS else ".png"
+        added = "" if photo.suffix.lower() in DRAWINGS else ".png"
         places[photo] = place = folder / f"{whole.relative_to(common)}{added}"
         if sources.setdefault(place, whole) != whole:
             raise RcnnError(f"{sources[place]} and {whole} would both be drawn to {place}. Rename one.")
@@ -35,11 +31,11 @@ def place_drawings(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
             f"Drawing into {folder} would overwrite the images themselves. Choose another folder."
         )
     for place in places.values():
-        check_output(place, _KINDS[place.suffix.lower()])
+        check_output(place, DRAWINGS[place.suffix.lower()])
     return places
 
 
 def write_drawing(path: Path, drawing: Image.Image) -> None:
-    kind, file = _KINDS[path.suffix.lower()], io.BytesIO()
+    kind, file = DRAWINGS[path.suffix.lower()], io.BytesIO()
     drawing.save(file, "PNG" if kind is PNG else "JPEG", quality=92)
     write_output(path, file.getvalue(), kind)
