@@ -81,7 +81,8 @@ def test_our_csv_is_read_back(tmp_path):
 
 def test_voc_rows_count_pixels_from_one(tmp_path):
     write_voc(tmp_path, ["a"], [found(("cat", BOX, 0.1))], ["cat"])
-    assert (tmp_path / "comp4_det_test_cat.txt").read_text() == "a 0.1 11.0 21.0 30.0 50.0\n"
+    image, *numbers = (tmp_path / "comp4_det_test_cat.txt").read_text().split(" ")
+    assert (image, list(map(float, numbers))) == ("a", [0.1, 11, 21, 30, 50])
 
 
 @pytest.mark.parametrize(
