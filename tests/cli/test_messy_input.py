@@ -121,6 +121,16 @@ def test_a_folder_s_unreadable_images_are_named_and_cost_the_others_nothing(comm
     assert all(words in result.err for words in ("b.heic", "Convert HEIC", "c.jpg", "2 of 3 images"))
 
 
+def test_further_pages_and_frames_are_not_passed_over_in_silence(command):
+    first, second = (Image.new("RGB", (40, 30), colour) for colour in ("red", "blue"))
+    first.save("page.tif")
+    for name, kind in (("stack.tif", "TIFF"), ("film.gif", "GIF"), ("phone.jpg", "MPO")):
+        first.save(name, kind, save_all=True, append_images=[second])
+    result = command("propose", ".")
+    assert result.status == 0
+    assert sorted(re.findall(r"(\S+) has several pages or frames", result.err)) == ["film.gif", "stack.tif"]
+
+
 def break_boxes(root):
     first, second = sorted((root / "Annotations").iterdir())[:2]
     first.write_text(re.sub(r"<xmin>\d+", "<xmin>nan", first.read_text(), count=1))

@@ -247,3 +247,12 @@ def test_an_object_marked_ignore_is_not_missed_as_it_is_in_pycocotools(score):
     Path("data/annotations.json").write_text(json.dumps(document))
     assert_perfect(score("found.json", records((3, 17))[1:]))
     assert pycocotools_ap() < 1
+
+
+def test_results_that_a_threshold_has_cut_say_so(score):
+    yolo_set()
+    *clear, last = records((1, 2))
+    (note,) = score("cut.json", clear)["notes"]
+    assert "below 0.9" in note and "--threshold 0" in note
+    assert score("whole.json", [*clear, last | {"score": 0.01, "bbox": [0, 0, 5, 5]}])["notes"] == []
+    assert score("perfect.json", [*clear, last])["notes"] == []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rcnn.data.images import find_images, load_image
+from rcnn.data.images import find_images, has_more_frames, load_image
 from rcnn.errors import RcnnError
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.progress import progress, say
@@ -31,6 +31,8 @@ class Batch:
 
 def _load(path: Path) -> np.ndarray | RcnnError:
     try:
+        if has_more_frames(path):
+            say(f"Note: {path} has several pages or frames, and only the first is read")
         return load_image(path)
     except RcnnError as error:
         return error

@@ -18,6 +18,7 @@ lazy from rcnn.detector.detector import Detector
 lazy from rcnn.detector.model import Model, image_fingerprint
 
 Scored = tuple[Sequence[Sample], Sequence[Detections], Sequence[str], Sequence[str]]  # ..., classes, notes
+_DISPLAY_THRESHOLD = 0.2  # tools show detections from 0.25 or 0.5, and score them from 0.05 or less
 
 
 def run(arguments: Namespace) -> None:
@@ -38,12 +39,24 @@ def run(arguments: Namespace) -> None:
         "ap": result.ap,
     }
     notes = [*dataset.notes, *notes, *result.notes, *coco_notes(samples)]
+    if arguments.detections and result.map < 1:
+        notes += _threshold_notes(detections)
     if arguments.json:
         print_json({**metrics, "split": split, "images": len(samples), "notes": notes})
     else:
         print(f"Tested on {len(samples)} images ({printable(split)}).")
         print("".join(f"Note: {printable(note)}\n" for note in notes))
         print_ap(metrics)
+
+
+def _threshold_notes(detections: Sequence[Detections]) -> list[str]:
+    lowest = min((found.scores.min() for found in detections if len(found)), default=0)
+    if not _DISPLAY_THRESHOLD <= lowest < 1:
+        return []
+    return [
+        f"No detection scores below {lowest:.3g}. If a threshold cut the rest, AP is too low: "
+        "write the results without one, as `rcnn detect --threshold 0` does."
+    ]
 
 
 def _run_model(arguments: Namespace, samples: Sequence[Sample]) -> Scored:

@@ -77,6 +77,12 @@ def read_header(path: Path, *, decode: bool = False) -> Header:
     return Header(width, height, orientation)
 
 
+def has_more_frames(path: Path) -> bool:
+    """Whether `load_image` leaves pages or frames unread. A JPEG's further pictures are previews or depth maps."""
+    with _open(path) as image:
+        return image.format != "MPO" and getattr(image, "is_animated", False)
+
+
 def find_images(paths: Iterable[Path | str]) -> list[Path]:
     """`paths` without repeats, with each folder replaced by the images below it.
 

@@ -56,10 +56,9 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
 
 def summary_text(summary: dict[str, Any]) -> str:
     """The summary for a terminal."""
-    lines = [
-        f"{summary['format'].upper()} dataset: {summary['images']:,} images, {summary['objects']:,} objects, "
-        f"{len(summary['classes']):,} classes"
-    ]
+    name = "LabelMe" if summary["format"] == "labelme" else summary["format"].upper()
+    classes = "1 class" if len(summary["classes"]) == 1 else f"{len(summary['classes']):,} classes"
+    lines = [f"{name} dataset: {summary['images']:,} images, {summary['objects']:,} objects, {classes}"]
     spreads = {name.replace("_", " "): spread for name, spread in summary["sizes"].items() if spread}
     for title, rows in (("split", summary["splits"]), ("class", summary["per_class"]), ("size", spreads)):
         lines += _table(title, rows)
