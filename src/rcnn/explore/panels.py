@@ -13,6 +13,8 @@ from PIL import Image
 from rcnn.report.figures import FULL, styled
 from rcnn.report.style import shorten
 
+type Picture = tuple[str, np.ndarray | Image.Image]  # with its caption
+
 
 @dataclass(frozen=True)
 class Shown:
@@ -38,8 +40,7 @@ def show(figure: Figure, kind: str = "png") -> Shown:
 
 
 @styled
-def panels(pictures: Sequence[tuple[str, np.ndarray | Image.Image]], columns: int) -> Shown:
-    """A grid of (caption, picture)."""
+def panels(pictures: Sequence[Picture], columns: int) -> Shown:
     rows = max(1, math.ceil(len(pictures) / columns))
     aspect = max((np.divide(*np.asarray(picture).shape[:2]) for _, picture in pictures), default=0.1)
     caption_lines = max((caption.count("\n") + 1 for caption, _ in pictures), default=1)
