@@ -1,10 +1,12 @@
 """No photo is both trained on and scored, and the holdout stays as it is while a dataset grows."""
 
 import pytest
-from data.folders import IMAGE, read, voc
+import skimage.data
+from data.folders import IMAGE, read, voc, write
+from PIL import Image
 
 from rcnn.data.splits import choose_splits, refuse_copies
-from rcnn.data.summary import summarise
+from rcnn.data.summary import check_dataset, summarise
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
@@ -76,3 +78,18 @@ def test_copies_under_other_names_move_no_image(tmp_path):
 def test_folders_tell_images_apart_where_all_have_one_name(tmp_path):
     train, held = sides(tmp_path, photos(*(f"scene{index}/left" for index in range(40))))
     assert len(train) + len(held) == 40 and 3 < len(held) < 15
+
+
+@pytest.mark.parametrize("copy", ["half.jpg", "half.png", "sideways.jpg"])
+def test_check_names_a_copy_that_was_resized_or_saved_again(tmp_path, copy):
+    cat, flat = Image.fromarray(skimage.data.chelsea()), Image.new("L", (100, 80), 90)
+    images = {"train/cat.jpg": cat, "train/flat.png": flat, "test/flat.bmp": flat}
+    images |= {"test/cup.jpg": Image.fromarray(skimage.data.coffee()), f"test/{copy}": cat.resize((225, 150))}
+    write(tmp_path, {f"{name[:-4]}.xml": voc(size=None) for name in images})
+    for name, image in images.items():
+        exif = Image.Exif()
+        if "sideways" in name:
+            exif[0x0112], image = 6, image.transpose(Image.Transpose.ROTATE_90)
+        image.save(tmp_path / name, exif=exif)
+    (note,) = check_dataset(tmp_path)["notes"]
+    assert note.startswith("Images in 'test' that look like") and note.endswith(f"(1): {copy[:-4]} ~ cat")

@@ -20,6 +20,7 @@ class Sample:
     # (N,) bool: COCO's crowd regions, which are also difficult. Left out, no object is one.
     crowd: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     image_id: int | str | None = None  # what a COCO results file calls this image
+    thumbnail: bytes = b""  # only where the images were decoded to be checked
 
     def __post_init__(self) -> None:
         if len(self.crowd) == 0:

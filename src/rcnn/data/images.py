@@ -19,6 +19,7 @@ from rcnn.errors import RcnnError
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000  # above a 108-megapixel phone camera
+_THUMBNAIL = (16, 16)
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 # How Pillow reports a damaged file.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
@@ -44,6 +45,7 @@ class Header(NamedTuple):
     width: int  # of the upright image
     height: int
     orientation: int  # EXIF; 5 to 8 are stored sideways
+    thumbnail: bytes = b""  # upright and grey; only of an image that was decoded
 
 
 def load_image(source: ImageSource) -> np.ndarray:
@@ -71,10 +73,7 @@ def read_header(path: Path, *, decode: bool = False) -> Header:
         (width, height), orientation = image.size, _orientation(image)
         if orientation >= 5 and image.format != "TIFF":
             width, height = height, width
-        if decode:
-            image.draft(None, (1, 1))  # a JPEG is then read to its end at an eighth of the size
-            image.load()
-    return Header(width, height, orientation)
+        return Header(width, height, orientation, _thumbnail(image) if decode else b"")
 
 
 def has_more_frames(path: Path) -> bool:
@@ -190,6 +189,13 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
     if image.mode != "RGB":
         image = image.convert("RGB")
     return np.array(image if turn is None else image.transpose(turn))
+
+
+def _thumbnail(image: Image.Image) -> bytes:
+    if draft := image.draft(None, (32, 32)):  # a JPEG is then read to its end, but at a reduced size
+        image = image.resize(_THUMBNAIL, Image.Resampling.BILINEAR, box=draft[1])
+    grey = Image.fromarray(_upright_rgb(image)).convert("L")
+    return grey.resize(_THUMBNAIL, Image.Resampling.BILINEAR).tobytes()
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:

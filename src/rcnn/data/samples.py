@@ -75,6 +75,7 @@ def build_sample(reading: Reading, entry: Entry, sample_id: str, *, decode: bool
         difficult=np.array([item.difficult for item in objects], bool),
         crowd=np.array([item.crowd for item in objects], bool),
         image_id=entry.image_id,
+        thumbnail=header.thumbnail,
     )
 
 

@@ -12,8 +12,9 @@ from rcnn.boxes import sizes
 from rcnn.data.copies import leak_problem, photo_ids, shared_photos
 from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.entries import counted
+from rcnn.data.lookalikes import lookalikes
 from rcnn.data.reading import read_dataset
-from rcnn.data.splits import choose_splits
+from rcnn.data.splits import Splits, choose_splits
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
@@ -49,7 +50,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         notes, problems = [*dataset.notes, *shared], leaks or [str(error)]
     else:
         problems, shared = _overlaps(dataset, trained=splits.train_name.split("+"))
-        notes = [*dataset.notes, *splits.notes, *shared]
+        notes = [*dataset.notes, *splits.notes, *shared, *([] if problems else _lookalike_notes(splits))]
     train, test = (None, None) if problems else (splits.train_name, splits.test_name)
     return summary | {"train": train, "test": test, "notes": notes, "problems": problems}
 
@@ -88,6 +89,18 @@ def _overlaps(dataset: Dataset, trained: list[str]) -> tuple[list[str], list[str
         else:
             notes.append(counted(f"Images that {first!r} and {second!r} share", pairs))
     return problems, notes
+
+
+def _lookalike_notes(splits: Splits) -> list[str]:
+    """Notes and no problems, since a fixed camera takes such images too."""
+    return [
+        counted(
+            f"Images in {name!r} that look like training images; if they are copies, the score will be false",
+            [f"{sample.id} ~ {trained.id}" for sample, trained in pairs],
+        )
+        for name, samples in (splits.scored or {splits.test_name: splits.test}).items()
+        if (pairs := lookalikes(splits.train, samples))
+    ]
 
 
 def _counts(samples: Sequence[Sample]) -> dict[str, int]:
