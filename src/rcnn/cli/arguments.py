@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rcnn import __version__
 
-DATASET = "a VOC, COCO or YOLO folder"
+DATASET = "a folder of images with VOC, COCO, YOLO, LabelMe, CVAT or CSV labels"
 IMAGES = "image files, or folders of them"
 
 
