@@ -7,7 +7,7 @@ import numpy as np
 
 from rcnn.data.dataset import Sample
 
-# On six datasets, halved and recompressed copies correlated at 0.996 or more, and other photos at 0.995 or less.
+# On six datasets, 98% of halved and recompressed copies reached this, and no other test image did.
 _CORRELATION = 0.997
 _BATCH = 256  # rows of correlations in memory
 
