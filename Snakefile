@@ -14,7 +14,6 @@ if "study" not in config:
         default_target: True
         localrule: True
         input:
-            # Not ancient(): Snakemake would skip this rule whenever a finished job is run again.
             MARKERS,
             OUT_OF_DATE,
         output:

@@ -28,8 +28,8 @@ from rcnn.data.images import load_image
 from rcnn.data.reading import read_dataset
 from rcnn.data.splits import choose_splits
 from rcnn.evaluation.average_precision import evaluate
-from rcnn.features.hardware import Hardware
-from rcnn.features.weights import load_backbone, prepare_network
+from rcnn.networks.hardware import Hardware
+from rcnn.networks.weights import load_backbone, prepare_network
 from rcnn.params.dataset import DatasetParams
 from rcnn.params.schema import FeatureParams
 

@@ -21,16 +21,16 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 
 from rcnn.data.images import load_image
-from rcnn.features.extraction import Proposed, open_extractor
-from rcnn.features.hardware import Hardware
-from rcnn.features.head import Head
-from rcnn.features.layers import LayerReader, Regions
-from rcnn.features.runtime import choose_runtime
-from rcnn.features.storage import Packed
-from rcnn.features.weights import prepare_network, to_arrays
+from rcnn.networks.fully_connected import FullyConnected
+from rcnn.networks.hardware import Hardware
+from rcnn.networks.packing import Packed
+from rcnn.networks.regions import Proposed, Regions
+from rcnn.networks.runtime import choose_runtime
+from rcnn.networks.weights import prepare_network, to_arrays
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.schema import FeatureParams
 from rcnn.proposals.search import selective_search
+from rcnn.warped.method import open_extractor, open_reader, runtime_for
 
 DATA = Path(os.environ["RCNN_TEST_DATA"])
 WEIGHTS = DATA / "weights/alexnet-conv.safetensors"
@@ -71,10 +71,10 @@ def plain_gpu(model: torch.nn.Module, images: list[Proposed]) -> None:
 def ours(params: FeatureParams) -> Callable[[list[Proposed]], float]:
     """All that the pipeline does: warp, pool5, compress for the disk, read back, fc6, fc7. Returns bytes stored."""
     network = prepare_network(params, WEIGHTS, will_train=False)
-    head = Head()
+    head = FullyConnected()
     head.complete(9216, 4096)  # fc6 and fc7 take the same time with any weights
-    network, runtime = replace(network, head=to_arrays(head)), choose_runtime(params)
-    extract, read = open_extractor(network, params, runtime), LayerReader(network, params, runtime, "fc7")
+    network, runtime = replace(network, head=to_arrays(head)), runtime_for(params)
+    extract, read = open_extractor(network, params, runtime), open_reader(network, params, runtime, "fc7")
 
     def finish(item: tuple[Proposed, Packed]) -> int:
         (pixels, boxes), stored = item[0], item[1].to_bytes()

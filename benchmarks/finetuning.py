@@ -21,11 +21,11 @@ from torchvision.transforms.functional import to_tensor
 from rcnn.data.dataset import Sample
 from rcnn.data.reading import read_dataset
 from rcnn.data.splits import find_split
-from rcnn.features.runtime import choose_runtime
-from rcnn.features.weights import prepare_network
+from rcnn.networks.runtime import choose_runtime
+from rcnn.networks.weights import prepare_network
 from rcnn.params.schema import FeatureParams, FinetuneParams
-from rcnn.training.finetuning import finetune
-from rcnn.training.windows import Batch, WindowSampler
+from rcnn.warped.finetuning import finetune
+from rcnn.warped.windows import Batch, WindowSampler
 
 
 class NoCheckpoints:

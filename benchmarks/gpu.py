@@ -22,16 +22,16 @@ from rcnn.data.images import load_image
 from rcnn.detector.detector import VOC_MODEL, Detector
 from rcnn.detector.model import Model
 from rcnn.errors import exit_on_error
-from rcnn.features.devices import open_devices
-from rcnn.features.extraction import open_extractor
-from rcnn.features.layers import Regions
-from rcnn.features.runtime import choose_runtime
-from rcnn.features.weights import prepare_network
+from rcnn.networks.devices import open_devices
+from rcnn.networks.regions import Regions
+from rcnn.networks.runtime import choose_runtime
+from rcnn.networks.weights import prepare_network
 from rcnn.params.block import validate
 from rcnn.params.loading import merge, preset_values
 from rcnn.params.schema import FeatureParams, Params
+from rcnn.shared.head_training import finetune_head
+from rcnn.shared.method import open_extractor
 from rcnn.training.examples import Example, training_boxes
-from rcnn.training.map_finetuning import finetune_head
 
 IMAGES, STEPS = 96, 150
 

@@ -18,15 +18,15 @@ from liblinear import liblinearutil
 from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
 from rcnn.evaluation.average_precision import evaluate
-from rcnn.features.layers import LayerReader
+from rcnn.networks.regions import LayerReader
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.loading import load_params
 from rcnn.params.schema import SvmParams
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.execution import ensure
+from rcnn.pipeline.handover import open_reader, read_examples, read_regions
+from rcnn.pipeline.listings import read_labelled, trained_classes
 from rcnn.pipeline.plan import make_plan
-from rcnn.pipeline.stages.listings import read_labelled, trained_classes
-from rcnn.pipeline.stages.stored import read_examples, read_network, read_regions
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import progress
 from rcnn.training.examples import Example, feature_scale, object_labels
@@ -88,7 +88,7 @@ def main() -> None:
     ensure(plan.results["evaluate"].id, workspace, WORKERS)
     svm, detect, scoring = map(plan.context, ("svm", "detect", "evaluate"))
     model, features = Model.load(detect.need("model")), plan.params.features
-    read = LayerReader(read_network(svm), features, svm.runtime, features.layer)
+    read = open_reader(svm, features.layer)
     problem = read_examples(svm), trained_classes(svm), read, plan.params.svm
     seconds = {}
     for name, train in {

@@ -7,7 +7,7 @@ import numpy as np
 from inputs import write_inputs
 from timing import show, timed
 
-from rcnn.pipeline.digests import SETTLED_NS, Memo
+from rcnn.digests import SETTLED_NS, Memo
 
 MODULES = (
     "rcnn",

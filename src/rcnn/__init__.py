@@ -4,8 +4,9 @@
 lazy from rcnn.boxes import Detections
 lazy from rcnn.detector.detector import Detector
 lazy from rcnn.errors import RcnnError
+lazy from rcnn.evaluation.stored_detections import load_detections
 lazy from rcnn.pipeline.api import train
 lazy from rcnn.proposals.search import hierarchy, selective_search
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "Detector", "RcnnError", "hierarchy", "selective_search", "train"]
+__all__ = ["Detections", "Detector", "RcnnError", "hierarchy", "load_detections", "selective_search", "train"]

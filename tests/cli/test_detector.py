@@ -11,7 +11,7 @@ from PIL import Image
 import rcnn
 from rcnn.boxes import pairwise_iou
 from rcnn.detector.model import FORMAT_VERSION
-from rcnn.pipeline.stages.detections import WITH_BBOX, load_detections
+from rcnn.evaluation.stored_detections import WITH_BBOX, load_detections
 from rcnn.tensor_file import load_tensors, save_tensors
 
 WARPED = {"features.regions": "warp", "features.size": 64, "features.context": 4, "model.boxes": "ridge"}

@@ -5,9 +5,9 @@ import pytest
 
 from rcnn.detector.model import Model, Settings
 from rcnn.detector.scoring import Candidates, Scorer
-from rcnn.features.layers import Regions
-from rcnn.features.network import Network
-from rcnn.features.runtime import Runtime
+from rcnn.networks.network import Network
+from rcnn.networks.regions import Regions
+from rcnn.networks.runtime import Runtime
 
 CORNERS = 10 * np.indices((40, 40), np.float32).reshape(2, -1).T
 GRID = np.hstack([CORNERS, CORNERS + 8])  # 1,600 boxes that do not touch

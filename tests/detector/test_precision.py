@@ -7,7 +7,7 @@ import pytest
 
 from rcnn.detector.detector import _runtime_for
 from rcnn.detector.model import Model, Settings
-from rcnn.features.hardware import Gpu, Hardware
+from rcnn.networks.hardware import Gpu, Hardware
 
 MODEL = Path(__file__).parent / "format_1/modern.safetensors"
 

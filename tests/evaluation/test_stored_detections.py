@@ -11,7 +11,7 @@ from rcnn.evaluation.average_precision import evaluate
 from rcnn.evaluation.coco import coco_ap
 from rcnn.evaluation.error_types import count_errors, worst_false_positives
 from rcnn.evaluation.object_sizes import ap_by_size
-from rcnn.pipeline.stages.detections import IMAGES_A_PART, load_detections, save_part
+from rcnn.evaluation.stored_detections import IMAGES_A_PART, load_detections, save_part
 
 
 def stored(folder, detections):

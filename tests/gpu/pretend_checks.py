@@ -2,11 +2,12 @@
 
 import pytest
 import torch
-from features.extracting import extract
 from gpu.pretend import CONVOLUTIONS
 from gpu.test_gpu import IMAGES, SMALL
+from networks.extracting import extract
 
-from rcnn.features import backbones, extraction
+from rcnn.networks import backbone
+from rcnn.warped import extraction
 
 
 @pytest.mark.parametrize("regions", ["warp", "shared"])
@@ -20,7 +21,7 @@ def test_the_work_is_spread_over_the_gpus_that_are_asked_for(device, used, regio
 
 @pytest.mark.parametrize("left_on", ["cpu", "cuda:0"])
 def test_a_tensor_that_is_left_behind_fails(left_on, monkeypatch):
-    monkeypatch.setattr(backbones, "upload", lambda array, _: torch.tensor(array, device=left_on))
+    monkeypatch.setattr(backbone, "upload", lambda array, _: torch.tensor(array, device=left_on))
     with pytest.raises(RuntimeError, match="mixes the devices"):
         extract(IMAGES, device="cuda:1", **SMALL)
 

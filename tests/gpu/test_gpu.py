@@ -3,22 +3,23 @@
 import numpy as np
 import pytest
 import torch
-from features.extracting import EXACT, PHOTO, extract, random_boxes, relative_error
+from networks.extracting import EXACT, PHOTO, extract, random_boxes, relative_error
 from PIL import Image
 from training.toy_examples import Killed, Memory, sample
 
 from rcnn.detector.detector import Detector
 from rcnn.detector.model import Model, Settings
-from rcnn.features import extraction
-from rcnn.features.hardware import Hardware
-from rcnn.features.layers import Regions
-from rcnn.features.runtime import choose_runtime
-from rcnn.features.weights import prepare_network
+from rcnn.networks.hardware import Hardware
+from rcnn.networks.regions import Regions
+from rcnn.networks.runtime import choose_runtime
+from rcnn.networks.weights import prepare_network
 from rcnn.params.schema import FeatureParams, FinetuneParams
-from rcnn.training import descent, finetuning
+from rcnn.shared.head_training import finetune_head
+from rcnn.shared.maps import MapExtractor
+from rcnn.training import descent
 from rcnn.training.examples import Example, training_boxes
-from rcnn.training.map_finetuning import finetune_head
-from rcnn.training.windows import WindowSampler
+from rcnn.warped import extraction, finetuning
+from rcnn.warped.windows import WindowSampler
 
 CUDA = [gpu["device"] for gpu in Hardware().gpus() if not gpu["problem"]]
 IMAGES = [(PHOTO[: 512 - count], random_boxes(count, count)) for count in (20, 0, 45)]
@@ -85,7 +86,7 @@ def train_warped(features, params, checkpoints, tmp_path):
 def train_shared(features, params, checkpoints, tmp_path):
     network, runtime = prepare_network(features, "random", will_train=False), choose_runtime(features)
     labelled = sample(*LABELLED, size=512)
-    [stored] = extraction.open_extractor(network, features, runtime)([(PHOTO, labelled.boxes)], 1)
+    [stored] = MapExtractor(network, features, runtime)([(PHOTO, labelled.boxes)], 1)
     examples = [
         Example(labelled, lambda: Regions(training_boxes(labelled, random_boxes(50)), 512, 512, stored))
     ]

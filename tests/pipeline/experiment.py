@@ -1,5 +1,6 @@
 """A tiny experiment in a checkout of its own, driven as a user would drive it."""
 
+import ast
 import json
 import os
 import shlex
@@ -49,6 +50,7 @@ TINY = {
 class Experiment:
     root: Path
     variables: dict[str, str] = field(default_factory=dict)
+    printed: str = ""  # by the last command given to `computes`
 
     @staticmethod
     def checkout(root, **variables):
@@ -116,7 +118,7 @@ class Experiment:
     def computes(self, command):
         """Run a command or a driver, and return the sorted names of the jobs that really computed."""
         before = len(self.journal())
-        self.run(command)
+        self.printed = self.run(command)
         return sorted(job["name"] for job in self.journal()[before:])
 
     def journal(self):
@@ -132,6 +134,14 @@ class Experiment:
         text = (self.root / name).read_text()
         assert old in text
         (self.root / name).write_text(text.replace(old, new, 1))
+
+    def edit_code(self, name, function):
+        """A change that alters no result, though only running it would show that."""
+        path = self.root / "src/rcnn" / name
+        tree = ast.parse(path.read_bytes())
+        [found] = [node for node in ast.walk(tree) if getattr(node, "name", "") == function]
+        found.body.append(ast.parse("assert True").body[0])
+        path.write_text(ast.unparse(tree))
 
     def commit(self):
         self.run("git add --all && git commit --quiet --allow-empty --message Results")

@@ -5,7 +5,7 @@ import re
 import shutil
 
 from PIL import Image, ImageOps
-from pipeline.experiment import AFTER_BBOX, write_weights
+from pipeline.experiment import AFTER_BBOX, TEST_IMAGES, TINY, TRAIN_IMAGES, write_weights
 
 ANNOTATION = "data/shapes/Annotations/test0.xml"
 
@@ -19,6 +19,8 @@ def test_drivers_parameters_and_branches_in_any_order(experiment):
     experiment.run("git switch --quiet --create weaker")
     experiment.set({"bbox.lambda": 1})
     assert experiment.computes("dvc") == AFTER_BBOX
+    assert "bbox: runs because bbox.lambda changed from 1000.0 to 1.0" in experiment.printed
+    assert "model: runs because the earlier step bbox changed" in experiment.printed
     second = experiment.metrics
     assert second != first
 
@@ -35,8 +37,7 @@ def test_drivers_parameters_and_branches_in_any_order(experiment):
     experiment.commit()
 
     experiment.set({"bbox.lambda": 1000})
-    # A finished job that starts again, as after a kill, must not hide the others.
-    assert experiment.computes("snakemake --cores 2 results/metrics.json --forcerun proposals_shard") == []
+    assert experiment.computes("snakemake") == []
     assert experiment.metrics == first
     experiment.assert_dvc_is_clean()
 
@@ -56,12 +57,14 @@ def test_drivers_parameters_and_branches_in_any_order(experiment):
 
 
 def test_a_source_file_an_annotation_an_image_and_the_weights(base, experiment):
-    experiment.edit("src/rcnn/evaluation/coco.py", "\n", "\n\n")
-    assert dvc_sees(experiment) == {"evaluate"}
-    assert experiment.computes("snakemake") == ["evaluate", "report"]
+    experiment.edit_code("evaluation/coco.py", "coco_ap")
+    assert dvc_sees(experiment) == {"inputs"}
+    assert experiment.computes("dvc") == ["evaluate", "report"]
+    assert "evaluate: runs because the code in evaluation/coco.py changed" in experiment.printed
 
     experiment.edit(ANNOTATION, "disc", "square")
     assert experiment.computes("dvc") == ["dataset", "evaluate", "recall", "report"]
+    assert "recall: runs because the input test_labels changed" in experiment.printed
     assert experiment.metrics != base.metrics
 
     image = experiment.root / "data/shapes/JPEGImages/test1.png"
@@ -80,9 +83,9 @@ def test_a_source_file_an_annotation_an_image_and_the_weights(base, experiment):
     assert [job["images"] for job in experiment.journal()[-len(computed) :] if job["images"]] == [1, 1]
 
     write_weights(experiment.root / "data/alexnet.safetensors", seed=1)
-    assert dvc_sees(experiment) == {"finetune"}
+    assert dvc_sees(experiment) == {"weights"}
     planned = set(re.findall(r"^(?:local)?rule (\w+):", experiment.run("snakemake --dry-run"), re.MULTILINE))
-    assert planned == {*AFTER_BBOX, "finetune", "features", "features_shard", "svm", "results"}
+    assert planned == {*AFTER_BBOX, "weights", "features", "features_shard", "svm", "results"}
 
     base.furnish(experiment)
     assert experiment.computes("dvc") == []
@@ -105,8 +108,52 @@ def test_parameters_edited_while_dvc_runs_a_stage_are_not_recorded(experiment):
     assert experiment.read("dvc.lock") == lock
 
 
-def test_an_edit_to_a_skipped_stage_is_recorded_in_the_lock(experiment):
-    experiment.run("snakemake")
-    experiment.edit("src/rcnn/pipeline/stages/head.py", "Stage:", "The stage:")
+def test_a_comment_computes_nothing_and_is_recorded_in_the_lock(experiment):
+    experiment.edit("src/rcnn/boxes.py", "\n", "\n# A comment.\n")
     assert experiment.computes("snakemake") == []
-    experiment.run("dvc status --quiet")  # fails if anything is out of date
+    experiment.assert_dvc_is_clean()
+    experiment.edit("src/rcnn/boxes.py", "\n", "\n# Another.\n")
+    assert re.findall(r"Running stage '(\w+)'", experiment.run("dvc")) == ["inputs"]
+
+
+def test_forcing_computes_and_compares(base, experiment):
+    everything = sorted(job["name"] for job in base.journal())
+    assert experiment.computes("snakemake --cores 2 --forceall") == everything
+    assert experiment.printed.count("with the same result as before") == len(everything)
+    assert experiment.computes("snakemake --cores 2 --forcerun bbox") == AFTER_BBOX
+    assert "bbox: runs because it is forced" in experiment.printed
+    for command in (
+        "snakemake --cores 2 --forcerun proposals --until proposals",
+        "dvc repro --force -s proposals",
+    ):
+        assert experiment.computes(command) == ["proposals/test", "proposals/train"]
+        assert sorted(job["images"] for job in experiment.journal()[-2:]) == [TEST_IMAGES, TRAIN_IMAGES]
+    assert experiment.computes("snakemake") == []
+    assert experiment.run("git status --short") == ""
+
+
+def test_forcing_shows_a_result_that_does_not_reproduce(experiment):
+    experiment.edit(
+        "src/rcnn/pipeline/stages/report.py",
+        "(run_results(context))",
+        "(run_results(context)) + uuid.uuid4().hex",
+    )
+    experiment.edit("src/rcnn/pipeline/stages/report.py", "from pathlib", "import uuid\nfrom pathlib")
+    experiment.run("dvc")
+    first = experiment.read("results/report/report.html")
+    assert "with a DIFFERENT result" in experiment.run("dvc repro -sf report")
+    assert experiment.read("results/report/report.html") != first
+
+
+def test_proposals_from_a_file_give_the_metrics_of_the_search(base, experiment):
+    search = " ".join(f"--set proposals.{key}={value}" for key, value in TINY["proposals"].items())
+    experiment.run(f"PYTHONPATH=src rcnn propose data/shapes --out data/boxes.csv {search}")
+    experiment.set({"proposals.file": "data/boxes.csv"})
+    assert "proposals/test" in experiment.computes("dvc")
+    assert experiment.metrics == base.metrics
+
+    rows = experiment.read("data/boxes.csv").splitlines(keepends=True)
+    (experiment.root / "data/boxes.csv").write_bytes(b"".join(rows[::2]))
+    assert dvc_sees(experiment) == {"proposals"}
+    assert "the input proposals changed" in experiment.run("snakemake")
+    assert experiment.metrics != base.metrics

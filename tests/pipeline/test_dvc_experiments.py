@@ -36,6 +36,16 @@ def test_experiments_use_their_own_code_and_share_finished_stages(base, experime
     assert experiment.metrics == base.metrics
 
 
+def test_dry_runs_work_before_any_run(experiment, tmp_path):
+    experiment.set({"dataset.source": "scenes", "features.weights": "random"})
+    experiment.run("dvc repro inputs")
+    experiment.commit()
+    clone = experiment.clone(tmp_path / "clone")
+    for command in ("dvc exp run --dry -S bbox.lambda=1", "dvc repro --dry"):
+        assert "Running stage 'bbox'" in clone.run(command)
+    assert clone.journal() == []
+
+
 def test_nothing_is_computed_after_a_pull(base, experiment, tmp_path):
     experiment.run(f"dvc remote add --default shelf '{tmp_path / 'remote'}' && dvc push")
     experiment.commit()

@@ -33,7 +33,9 @@ def edit(tiny, name):
 
 
 def stand_in(monkeypatch, stage, run):
-    monkeypatch.setattr(import_module(f"rcnn.pipeline.stages.{stage}"), "run", run)
+    monkeypatch.setattr(
+        import_module(f"rcnn.pipeline.stages.{stage}"), "for_finetuning" if stage == "weights" else "run", run
+    )
 
 
 def test_a_label_edited_while_the_run_is_planned(tmp_path, monkeypatch):
@@ -53,10 +55,10 @@ def test_a_label_edited_while_the_run_is_planned(tmp_path, monkeypatch):
     assert labels.read_text().count('"disc"') == labels.read_text().count('"square"')
 
 
-@pytest.mark.parametrize("name", [IMAGE, WEIGHTS])
-def test_an_edit_between_the_plan_and_the_stage(tiny, monkeypatch, name):
-    job = tiny.plan(TUNED).results["finetune"]
-    stand_in(monkeypatch, "finetune", lambda context: None)
+@pytest.mark.parametrize(("stage", "name"), [("finetune", IMAGE), ("weights", WEIGHTS)])
+def test_an_edit_between_the_plan_and_the_stage(tiny, monkeypatch, stage, name):
+    job = tiny.plan(TUNED).results[stage]
+    stand_in(monkeypatch, stage, lambda context: None)
     edit(tiny, name)
     with pytest.raises(RcnnError, match=f"{name} changed during the run"):
         ensure(job.id, tiny.workspace, workers=1)
@@ -64,19 +66,22 @@ def test_an_edit_between_the_plan_and_the_stage(tiny, monkeypatch, name):
 
 
 @pytest.mark.parametrize(
-    ("stage", "name"), [("dataset", LABEL), ("proposals", IMAGE), ("finetune", IMAGE), ("finetune", WEIGHTS)]
+    ("stage", "name"), [("dataset", LABEL), ("proposals", IMAGE), ("finetune", IMAGE), ("weights", WEIGHTS)]
 )
 def test_an_edit_that_is_undone_before_the_stage_ends(tiny, monkeypatch, stage, name):
-    settings = {"dataset": {"dataset.seed": 5}, "proposals": {"proposals.a2": 0}, "finetune": TUNED}[stage]
-    entries = tiny.workspace.store.entries()
+    settings = {
+        "dataset": {"dataset.seed": 5},
+        "proposals": {"proposals.a2": 0},
+    }.get(stage, TUNED)
+    entries = [entry for entry in tiny.workspace.store.entries() if entry.startswith(stage)]
     stand_in(monkeypatch, stage, lambda context: edit(tiny, name)())
     with pytest.raises(RcnnError, match=f"{name} changed during the run"):
         ensure(
-            tiny.plan(settings).results["finetune" if stage == "finetune" else "proposals/train"].id,
+            tiny.plan(settings).results[stage if settings == TUNED else "proposals/train"].id,
             tiny.workspace,
             1,
         )
-    assert tiny.workspace.store.entries() == entries
+    assert [entry for entry in tiny.workspace.store.entries() if entry.startswith(stage)] == entries
 
 
 @pytest.mark.parametrize("edited", [False, True])

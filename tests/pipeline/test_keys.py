@@ -1,15 +1,11 @@
 """What each stage depends on, read off the keys without running anything."""
 
-import shutil
-
 import pytest
 from PIL import Image, ImageOps
 from pipeline.experiment import AFTER_BBOX, REPOSITORY, Experiment, write_weights
 
-from rcnn.pipeline import sources
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.digests import Memo
-from rcnn.pipeline.dvc import dvc_yaml
+from rcnn.pipeline.dvc_yaml import generate_dvc_yaml
 
 SCORING = {"evaluate", "report"}
 DETECTING = {"detect", *SCORING}
@@ -42,7 +38,7 @@ def changed(before, after):
         ({}, {"svm.c": 1}, {"svm", "model", *DETECTING}),
         ({}, {"features.size": 99}, FEATURES),
         ({}, {"features.precision": "bfloat16"}, FEATURES),
-        ({}, {"features.weights": "random"}, {"finetune", *FEATURES}),
+        ({}, {"features.weights": "random"}, {"weights", *FEATURES}),
         ({}, {"proposals.max_boxes": 10}, {"recall", *FEATURES}),
         ({}, {"proposals.max_train_boxes": 10}, {"features/train", *LEARNING}),
         ({}, {"proposals.a2": 0}, SEARCH),
@@ -51,7 +47,8 @@ def changed(before, after):
         (TUNED, {"finetune.learning_rate": 0.1}, {"finetune", *FEATURES}),
         (TUNED, {"features.layer": "fc7"}, {"svm", "model", *DETECTING}),
         (SHARED, {"proposals.a2": 0}, SEARCH - {"features/train", "features/test"}),
-        (SHARED | TUNED, {"finetune.learning_rate": 0.1}, {"head", *LEARNING}),
+        (SHARED | TUNED, {"finetune.learning_rate": 0.1}, {"finetune_head", *LEARNING}),
+        (SHARED, {"features.bins": 3}, LEARNING),
         (SCENES, {"dataset.scenes.test_images": 7}, TEST_SPLIT),
         (SCENES, {"dataset.seed": 1}, {"dataset", *SEARCH}),
     ],
@@ -68,7 +65,7 @@ def test_a_parameter(tiny, start, change, expected):
         ("shapes/Annotations/train0.xml", TRAIN_SPLIT - {"proposals/train"}),
         ("shapes/JPEGImages/test0.png", TEST_SPLIT),
         ("shapes/JPEGImages/train0.png", TRAIN_SPLIT),
-        ("alexnet.safetensors", {"finetune", *FEATURES}),
+        ("alexnet.safetensors", {"weights", *FEATURES}),
         ("shapes/.DS_Store", set()),
     ],
 )
@@ -90,25 +87,6 @@ def test_moving_the_data_changes_only_the_report_which_names_it(tiny):
     assert changed(before, after) == {"report"}
 
 
-def test_a_source_file(tiny, monkeypatch):
-    package = shutil.copytree(
-        sources.PACKAGE, tiny.root / "rcnn", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    monkeypatch.setattr(sources, "PACKAGE", package)
-    for name, expected in {
-        "cli/train.py": set(),
-        "pipeline/store.py": set(),
-        "report/templates/page.css": {"report"},
-        "evaluation/coco.py": SCORING,
-        "training/regression.py": set(AFTER_BBOX),
-        "training/svm.py": {"svm", "model", *DETECTING},
-        "proposals/grouping.py": SEARCH,
-    }.items():
-        before = tiny.plan()
-        tiny.edit(package / name, "\n", "\n\n")
-        assert changed(before, tiny.plan()) == expected, name
-
-
 def test_a_stage_can_read_only_what_it_declared(tiny):
     context = Context(tiny.plan().results["bbox"], tiny.workspace, tiny.root, workers=1)
     assert context.params.bbox.ridge == 1000
@@ -123,6 +101,5 @@ def test_a_stage_can_read_only_what_it_declared(tiny):
         context.listing("test_labels")
 
 
-def test_dvc_yaml_follows_the_table(tmp_path):
-    generated = dvc_yaml(sources.Sources(Memo(tmp_path)))
-    assert (REPOSITORY / "dvc.yaml").read_text() == generated, "run `make dvc.yaml`"
+def test_dvc_yaml_follows_the_graph():
+    assert (REPOSITORY / "dvc.yaml").read_text() == generate_dvc_yaml(), "run `make dvc.yaml`"

@@ -23,7 +23,9 @@ def change_an_annotation(experiment, rng):
 
 
 def change_a_source_file(experiment, rng):
-    experiment.edit(f"src/rcnn/{rng.choice(['training/regression.py', 'evaluation/coco.py'])}", "\n", "\n\n")
+    experiment.edit_code(
+        *rng.choice([("training/regression.py", "ridge"), ("evaluation/coco.py", "coco_ap")])
+    )
 
 
 def go_to_another_commit(experiment, rng):
@@ -33,7 +35,7 @@ def go_to_another_commit(experiment, rng):
 
 
 def delete_something(experiment, rng):
-    folder = rng.choice([".snakemake", ".rcnn/done", ".rcnn/inputs", ".dvc/cache", "results/svm"])
+    folder = rng.choice([".snakemake", ".rcnn/done", "results/inputs", ".dvc/cache", "results/svm"])
     shutil.rmtree(experiment.root / folder, ignore_errors=True)
 
 

@@ -17,9 +17,10 @@ def test_side_runs_share_stages_and_leave_the_main_results_true(base, experiment
     assert unnamed.read_bytes() == weaker
 
     preset = {block: TINY[block] for block in ("proposals", "features", "bbox")}
-    (experiment.root / "src/rcnn/params/presets/tiny.yaml").write_text(json.dumps(preset))
+    (file := experiment.root / "src/rcnn/params/presets/tiny.yaml").write_text(json.dumps(preset))
     assert experiment.computes("snakemake --cores 2 --config preset=tiny") == []
     assert experiment.read("results/side/tiny/metrics.json") == base.metrics
+    file.unlink()
 
     assert experiment.run("git status --short --untracked-files=no") == ""
     experiment.assert_dvc_is_clean()

@@ -7,6 +7,7 @@ import re
 import pytest
 from pipeline.experiment import DRIVERS, Experiment
 
+from rcnn.digests import digest
 from rcnn.errors import RcnnError
 from rcnn.parallel import available_cores
 from rcnn.pipeline.disk import check_disk
@@ -47,9 +48,27 @@ def test_a_misspelt_parameter_stops_the_run_with_a_short_message(base, experimen
     assert experiment.journal() == base.journal()
 
 
-def test_dvc_refuses_an_import_that_dvc_yaml_does_not_list(experiment):
-    experiment.edit("src/rcnn/pipeline/stages/bbox.py", "\n", "\nimport rcnn.evaluation.coco\n")
-    assert "make dvc.yaml" in experiment.run("dvc", fails=True)
+@pytest.mark.parametrize("regions", ["warp", "shared"])
+@pytest.mark.parametrize("steps", [0, 1])
+def test_the_rules_order_every_job_after_all_that_it_reads(experiment, regions, steps):
+    experiment.set({"features.regions": regions, "finetune.steps": steps, "dataset.seed": 1})
+    graph = experiment.run("snakemake --rulegraph")
+    names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
+    edges = [(names[before], names[after]) for before, after in re.findall(r"(\d+) -> (\d+)", graph)]
+    assert len(edges) < 2 * len(names)
+
+    def feeders(rule):
+        return {each for before, after in edges if after == rule for each in (before, *feeders(before))}
+
+    for job in experiment.plan().results.values():
+        assert {need.partition("/")[0] for need in job.needs.values()} <= feeders(job.stage)
+
+
+def test_a_method_refuses_what_only_the_other_can_do(tmp_path):
+    tiny = Experiment(tmp_path).make_tiny()
+    for settings in ({"detect.rescore": True}, {"model.boxes": "head", "finetune.steps": 1}):
+        with pytest.raises(RcnnError, match=r"needs features\.regions: shared"):
+            tiny.plan(settings)
 
 
 def test_a_dataset_folder_that_holds_the_experiment_is_refused(tmp_path):
@@ -69,7 +88,7 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(tmp_path):
 def test_a_run_records_what_made_it(base):
     provenance = json.loads(base.read("results/provenance.json"))
     plan = base.plan()
-    assert provenance["code"]["svm"] == plan.results["svm"].code
+    assert provenance["code"]["svm"] == digest(plan.results["svm"].sources)
     assert {"rcnn", "python", "numpy", "torch"} <= provenance["packages"].keys()
     assert provenance["inputs"]["runtime"] == {
         "device": "cpu", "precision": "float32", "float_precision": "float32",

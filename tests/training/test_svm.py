@@ -4,7 +4,7 @@ from liblinear import liblinearutil
 from training.toy_examples import READ, example, sample
 
 from rcnn.boxes import best_match
-from rcnn.features.storage import pack
+from rcnn.networks.packing import pack
 from rcnn.params.schema import SvmParams
 from rcnn.training import liblinear
 from rcnn.training.examples import feature_scale

@@ -3,14 +3,11 @@
 import numpy as np
 
 from rcnn.data.dataset import Sample
-from rcnn.features.layers import LayerReader, Regions
-from rcnn.features.network import Network
-from rcnn.features.runtime import Runtime
-from rcnn.features.storage import pack
-from rcnn.params.schema import FeatureParams
+from rcnn.networks.packing import pack
+from rcnn.networks.regions import LayerReader, Regions
 from rcnn.training.examples import Example, training_boxes
 
-READ = LayerReader(Network({}), FeatureParams(), Runtime("cpu", "float32", "float32"), "pool5")
+READ = LayerReader()
 
 
 def sample(boxes, labels, difficult=None, path=None, size=200):

@@ -1,4 +1,4 @@
-"""Plans the run. Every job's output is a marker file named by its key: see docs/experiments.md."""
+"""Plans the run. Every job's output is a marker file named by its key: see docs/design.md."""
 
 import glob
 import os
@@ -13,7 +13,7 @@ from snakemake.exceptions import WorkflowError
 
 from rcnn.errors import RcnnError
 from rcnn.parallel import available_cores
-from rcnn.pipeline.snakemake import gpus, marker, prepare_run, results_folder, trains, upstream_markers
+from rcnn.pipeline.snakemake import FORCED, load_job, marker, markers_from, prepare_run, results_folder
 from rcnn.studies.workflow import prepare_studies
 
 ENVIRONMENT = os.path.join(workflow.basedir, "environment.yml")
@@ -21,6 +21,7 @@ RESULTS = results_folder(config)
 MARKERS, OUT_OF_DATE, STUDIES = [], [], []
 ALL_CORES = 64  # Snakemake lowers it to --cores
 SHARD_CORES = 4
+SHARDED = ("proposals", "features")
 
 if workflow.is_main_process:  # a cluster node reads this file too, and only looks its own job up
     try:
@@ -30,6 +31,10 @@ if workflow.is_main_process:  # a cluster node reads this file too, and only loo
             MARKERS, OUT_OF_DATE = prepare_run(config)
     except (RcnnError, OSError) as error:
         raise WorkflowError(str(error)) from None
+    forcing = workflow.dag_settings
+    os.environ[FORCED] = "yes" if forcing.forceall or forcing.forcerun or forcing.forcetargets else "no"
+    # A stage that runs in shards does its work there.
+    forcing.forcerun = {*forcing.forcerun, *(f"{name}_shard" for name in SHARDED if name in forcing.forcerun)}
     if workflow.resource_settings.cores and not workflow.resource_settings.nodes:  # on one machine
         if "gpu" not in workflow.global_resources:
             workflow.register_resource("gpu", 1)
@@ -38,30 +43,31 @@ if workflow.is_main_process:  # a cluster node reads this file too, and only loo
         SHARD_CORES = max(1, workflow.cores // 2)
 
 
-wildcard_constraints:
-    key="[0-9a-f]+",
-    shard="[0-9a-f]+-[0-9]+of[0-9]+",
+envvars:
+    FORCED,
 
 
-def job_id(stage, wildcards):
-    return os.path.join(stage, wildcards.get("key") or wildcards.shard)
+def result_of(stage):
+    return marker("{job," + stage + "/[0-9a-f]+}")
 
 
-def upstream(stage):
-    return lambda wildcards: ancient(upstream_markers(job_id(stage, wildcards)))
+def shard_of(stage):
+    return marker("{job," + stage + "/[0-9a-f]+-[0-9]+of[0-9]+}")
 
 
-def gpu(stage):
-    return lambda wildcards: gpus(job_id(stage, wildcards))
+def after(*rules):
+    """The outputs of these rules that a job reads. A run has only the rules that its parameters call for."""
+    return lambda wildcards: markers_from(wildcards.job, [rule.removesuffix("_shard") for rule in rules])
+
+
+def gpus(wildcards):
+    return int(load_job(wildcards.job).gpu)
 
 
 def features_threads(wildcards):
     """A GPU has one job at a time, which needs every core to decode and compress."""
-    return ALL_CORES if gpus(job_id("features", wildcards)) else SHARD_CORES
+    return ALL_CORES if gpus(wildcards) else SHARD_CORES
 
 
-def finetune_threads(wildcards):
-    return ALL_CORES if trains(job_id("finetune", wildcards)) else 1
-
-
+LOG, BENCHMARK = ".rcnn/logs/{job}.log", ".rcnn/benchmarks/{job}.tsv"
 RUN_JOB = "sh workflow/pipeline.sh job {output:q} --threads {threads} 2>&1 | tee {log:q}"

@@ -4,14 +4,12 @@
 rule dataset:
     """Generate or download the images; a folder has been read already."""
     localrule: True
-    input:
-        upstream("dataset"),
     output:
-        marker("dataset/{key}"),
+        result_of("dataset"),
     log:
-        ".rcnn/logs/dataset/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/dataset/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: ALL_CORES
@@ -25,13 +23,13 @@ rule dataset:
 rule proposals_shard:
     """Selective search on a part of one split."""
     input:
-        upstream("proposals"),
+        after("dataset"),
     output:
-        marker("proposals/{shard}"),
+        shard_of("proposals"),
     log:
-        ".rcnn/logs/proposals/{shard}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/proposals/{shard}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: SHARD_CORES
@@ -46,13 +44,13 @@ rule proposals:
     """Gather one split's shards."""
     localrule: True
     input:
-        upstream("proposals"),
+        after("proposals_shard"),
     output:
-        marker("proposals/{key}"),
+        result_of("proposals"),
     log:
-        ".rcnn/logs/proposals/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/proposals/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1
@@ -63,23 +61,63 @@ rule proposals:
         RUN_JOB
 
 
+rule weights:
+    """Fetch the network's weights."""
+    localrule: True
+    output:
+        result_of("weights"),
+    log:
+        LOG,
+    benchmark:
+        BENCHMARK
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=3000,
+        runtime=30,
+    shell:
+        RUN_JOB
+
+
+rule finetune:
+    """Fine-tune the whole network on warped regions."""
+    input:
+        after("weights", "proposals"),
+    output:
+        result_of("finetune"),
+    log:
+        LOG,
+    benchmark:
+        BENCHMARK
+    conda:
+        ENVIRONMENT
+    threads: ALL_CORES
+    resources:
+        mem_mb=8000,
+        runtime=1440,
+        gpu=gpus,
+    shell:
+        RUN_JOB
+
+
 rule features_shard:
     """Run the backbone on a part of one split."""
     input:
-        upstream("features"),
+        after("dataset", "proposals", "weights", "finetune"),
     output:
-        marker("features/{shard}"),
+        shard_of("features"),
     log:
-        ".rcnn/logs/features/{shard}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/features/{shard}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: features_threads
     resources:
         mem_mb=4000,
         runtime=720,
-        gpu=gpu("features"),
+        gpu=gpus,
     shell:
         RUN_JOB
 
@@ -88,13 +126,13 @@ rule features:
     """Gather one split's shards."""
     localrule: True
     input:
-        upstream("features"),
+        after("features_shard"),
     output:
-        marker("features/{key}"),
+        result_of("features"),
     log:
-        ".rcnn/logs/features/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/features/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1

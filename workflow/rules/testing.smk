@@ -4,13 +4,13 @@
 rule recall:
     """How well the proposals cover the test objects."""
     input:
-        upstream("recall"),
+        after("proposals"),
     output:
-        marker("recall/{key}"),
+        result_of("recall"),
     log:
-        ".rcnn/logs/recall/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/recall/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1
@@ -24,20 +24,20 @@ rule recall:
 rule detect:
     """Score, regress and suppress the test regions."""
     input:
-        upstream("detect"),
+        after("model", "proposals", "features"),
     output:
-        marker("detect/{key}"),
+        result_of("detect"),
     log:
-        ".rcnn/logs/detect/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/detect/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: ALL_CORES
     resources:
         mem_mb=4000,
         runtime=240,
-        gpu=gpu("detect"),
+        gpu=gpus,
     shell:
         RUN_JOB
 
@@ -45,13 +45,13 @@ rule detect:
 rule evaluate:
     """Average precision, with and without box regression."""
     input:
-        upstream("evaluate"),
+        after("detect", "recall"),
     output:
-        marker("evaluate/{key}"),
+        result_of("evaluate"),
     log:
-        ".rcnn/logs/evaluate/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/evaluate/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1
@@ -65,13 +65,13 @@ rule evaluate:
 rule report:
     """One HTML page about the run."""
     input:
-        upstream("report"),
+        after("evaluate"),
     output:
-        marker("report/{key}"),
+        result_of("report"),
     log:
-        ".rcnn/logs/report/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/report/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1

@@ -1,44 +1,23 @@
-"""From the training split to a model. Times are in minutes, sized for VOC2007."""
+"""From the training split's features to a model. Times are in minutes, sized for VOC2007."""
 
 
-rule finetune:
-    """Fetch the network, and fine-tune it on warped regions if finetune.steps is above 0."""
-    input:
-        upstream("finetune"),
-    output:
-        marker("finetune/{key}"),
-    log:
-        ".rcnn/logs/finetune/{key}.log",
-    benchmark:
-        ".rcnn/benchmarks/finetune/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: finetune_threads
-    resources:
-        mem_mb=8000,
-        runtime=1440,
-        gpu=gpu("finetune"),
-    shell:
-        RUN_JOB
-
-
-rule head:
+rule finetune_head:
     """Fine-tune the layers above shared maps."""
     input:
-        upstream("head"),
+        after("proposals", "features"),
     output:
-        marker("head/{key}"),
+        result_of("finetune_head"),
     log:
-        ".rcnn/logs/head/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/head/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: ALL_CORES
     resources:
         mem_mb=4000,
         runtime=120,
-        gpu=gpu("head"),
+        gpu=gpus,
     shell:
         RUN_JOB
 
@@ -46,20 +25,20 @@ rule head:
 rule svm:
     """One SVM a class, with hard-negative mining."""
     input:
-        upstream("svm"),
+        after("proposals", "features", "finetune_head"),
     output:
-        marker("svm/{key}"),
+        result_of("svm"),
     log:
-        ".rcnn/logs/svm/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/svm/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: ALL_CORES
     resources:
         mem_mb=12000,
         runtime=240,
-        gpu=gpu("svm"),
+        gpu=gpus,
     shell:
         RUN_JOB
 
@@ -67,20 +46,20 @@ rule svm:
 rule bbox:
     """One ridge regressor a class."""
     input:
-        upstream("bbox"),
+        after("proposals", "features", "finetune_head"),
     output:
-        marker("bbox/{key}"),
+        result_of("bbox"),
     log:
-        ".rcnn/logs/bbox/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/bbox/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: ALL_CORES
     resources:
         mem_mb=12000,
         runtime=120,
-        gpu=gpu("bbox"),
+        gpu=gpus,
     shell:
         RUN_JOB
 
@@ -89,13 +68,13 @@ rule model:
     """Gather what was learnt into one portable file."""
     localrule: True
     input:
-        upstream("model"),
+        after("finetune_head", "svm", "bbox"),
     output:
-        marker("model/{key}"),
+        result_of("model"),
     log:
-        ".rcnn/logs/model/{key}.log",
+        LOG,
     benchmark:
-        ".rcnn/benchmarks/model/{key}.tsv"
+        BENCHMARK
     conda:
         ENVIRONMENT
     threads: 1

@@ -8,11 +8,11 @@ from rcnn.cli.tables import print_ap, print_json, printable
 from rcnn.data.dataset import Sample
 from rcnn.data.reading import read_dataset
 from rcnn.data.splits import default_test_split, find_split
+from rcnn.digests import file_digest
 from rcnn.errors import RcnnError
 from rcnn.evaluation.average_precision import evaluate
 from rcnn.evaluation.coco import coco_ap, coco_notes
 from rcnn.evaluation.read_results import read_detections
-from rcnn.pipeline.digests import file_digest
 from rcnn.progress import progress
 lazy from rcnn.detector.detector import Detector
 lazy from rcnn.detector.model import Model, image_fingerprint

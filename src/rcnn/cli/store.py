@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from rcnn.cli.tables import print_json, printable
+from rcnn.graph import ABOUT
 from rcnn.pipeline.disk import size_text
 from rcnn.pipeline.pruning import survey
-from rcnn.pipeline.table import STAGES
 from rcnn.pipeline.workspace import Workspace
 
 
@@ -18,12 +18,12 @@ def run(arguments: Namespace) -> None:
         about = {"store": str(workspace.store.folder), "other_folders": usage.other_folders}
         print_json({**about, "needed": kept, other: spare})
         return
-    print(f"{workspace.store.folder}\n{'stage':<10}{'needed':>10}{other:>10}")
+    print(f"{workspace.store.folder}\n{'stage':<14}{'needed':>10}{other:>10}")
     for name, *sizes in [
-        *((name, kept[name], spare[name]) for name in STAGES),
+        *((name, kept[name], spare[name]) for name in ABOUT),
         ("all", kept.total(), spare.total()),
     ]:
-        print(f"{name:<10}" + "".join(f"{size_text(size) if size else '-':>10}" for size in sizes))
+        print(f"{name:<14}" + "".join(f"{size_text(size) if size else '-':>10}" for size in sizes))
     for folder in usage.other_folders:
         print(f"Needed includes the work of {printable(folder)}")
     if arguments.prune and (workspace.root / ".dvc").is_dir():

@@ -13,12 +13,13 @@ from rcnn.boxes import Detections
 from rcnn.data.images import load_image
 from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
-from rcnn.features.extraction import open_extractor
-from rcnn.features.layers import Regions
-from rcnn.features.runtime import Runtime, choose_runtime
+from rcnn.methods import method_of
+from rcnn.networks.regions import Regions
+from rcnn.networks.runtime import Runtime
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.block import validate
 from rcnn.params.schema import FeatureParams
+from rcnn.progress import say
 from rcnn.proposals.search import search
 
 ImageSource = str | PathLike[str] | Image.Image | np.ndarray
@@ -35,8 +36,11 @@ class Detector:
     ) -> None:
         self.model, self.workers = model, workers or available_cores()
         runtime = _runtime_for(model, device, precision)
-        self._extract = open_extractor(model.network, model.settings.features, runtime)
+        self._method = method_of(model.settings.features)
+        self._extract = self._method.open_extractor(model.network, model.settings.features, runtime)
         self._scorer = Scorer(model, runtime)
+        if "proposals" in model.provenance.get("inputs", {}):
+            say("This model was trained on proposals from a file. In new images it uses selective search.")
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, **options: Any) -> Detector:
@@ -86,7 +90,9 @@ class Detector:
         with self._scorer.repeatable():
             features = self._extract(remembered(), self.workers)
             yield from ordered_map(
-                score, (Regions(*proposed.popleft(), stored) for stored in features), self.workers
+                score,
+                (self._method.make_regions(*proposed.popleft(), stored) for stored in features),
+                self.workers,
             )
 
 
@@ -102,7 +108,7 @@ def _runtime_for(model: Model, device: str, precision: str) -> Runtime:
     features = model.settings.features
 
     def runtime(precision: str) -> Runtime:
-        return choose_runtime(
+        return method_of(features).runtime_for(
             validate(FeatureParams, features.model_dump() | {"device": device, "precision": precision})
         )
 

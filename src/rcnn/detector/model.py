@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rcnn.errors import RcnnError
-from rcnn.features.network import Network
+from rcnn.networks.network import Network
 from rcnn.params.block import Block, validate
 from rcnn.params.proposals import ProposalParams
 from rcnn.params.schema import DetectParams, FeatureParams, ModelParams

@@ -10,8 +10,9 @@ import numpy as np
 
 from rcnn.boxes import Detections, areas, clip, decode, pairwise_iou, survivors
 from rcnn.detector.model import Model
-from rcnn.features.layers import LayerReader, Regions
-from rcnn.features.runtime import Runtime
+from rcnn.methods import method_of
+from rcnn.networks.regions import Regions
+from rcnn.networks.runtime import Runtime
 from rcnn.progress import say
 
 LOWEST_SCORE = 0.002
@@ -34,7 +35,9 @@ class Scorer:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.model, self.params = model, model.settings.detect
         features = model.settings.features
-        self.read = LayerReader(model.network, features, runtime, features.layer if model.svm else "softmax")
+        self.read = method_of(features).open_reader(
+            model.network, features, runtime, features.layer if model.svm else "softmax"
+        )
         self.repeatable = self.read.repeatable
         self.faint_below = FAINT_BELOW["svm" if model.svm else "softmax"]
         self._say_once = cache(say)

@@ -10,11 +10,11 @@ from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
 from rcnn.errors import RcnnError
 from rcnn.evaluation.average_precision import Evaluation, evaluate
-from rcnn.features.layers import Regions
+from rcnn.networks.regions import Regions
+from rcnn.pipeline.handover import read_regions
+from rcnn.pipeline.listings import ImageFile, read_images
 from rcnn.pipeline.plan import Plan, plan_workflow
-from rcnn.pipeline.stages.listings import ImageFile, read_images
 from rcnn.pipeline.stages.report import run_results
-from rcnn.pipeline.stages.stored import read_regions
 from rcnn.pipeline.workspace import Workspace
 from rcnn.report.results import RunResults
 
@@ -58,8 +58,7 @@ class Run:
 
     def regions(self, image: int) -> Regions:
         """A test image's proposals and stored features."""
-        shared = self.plan.params.features.regions == "shared"
-        return read_regions(self.plan.context("detect"), self._images[image], None, shared=shared)
+        return read_regions(self.plan.context("detect"), self._images[image], None)
 
     def summary(self) -> pd.DataFrame:
         """AP in points, for each class and their mean."""

@@ -11,12 +11,12 @@ from rcnn.explore.example import SHOWN_SCORE, Example, class_overlaps, clearest
 from rcnn.explore.panels import Picture, Shown, panels
 from rcnn.explore.run import Run
 from rcnn.explore.search_steps import outlined
-from rcnn.features.backbones import Backbone
-from rcnn.features.warping import plan_crops, warp
+from rcnn.networks.backbone import Backbone
 from rcnn.params.schema import FeatureParams
 from rcnn.proposals.search import hierarchy, search
 from rcnn.report.drawing import draw_detections
 from rcnn.report.style import SKY, YELLOW
+from rcnn.warped.warping import plan_crops, warp
 
 CLOSE_UPS, CLOSE_UP_SIDE = 4, 480
 

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from rcnn.params.block import Block
+from rcnn.params.block import Block, Name
 
 TERMS = "CTSF"  # colour, texture, size and fill: the order of a1..a4
 Weights = tuple[float, float, float, float]
@@ -114,3 +114,9 @@ class ProposalParams(Block):
                 f"no similarity is left in the mixes {', '.join(mixes)}: set {' or '.join(used)} above 0"
             )
         return self
+
+
+class RunProposalParams(ProposalParams):
+    """A run may also take its boxes from elsewhere."""
+
+    file: Name | None = None

@@ -15,7 +15,7 @@ from pydantic import (
 
 from rcnn.params.block import Block, Fraction, Name
 from rcnn.params.dataset import DatasetParams
-from rcnn.params.proposals import ProposalParams
+from rcnn.params.proposals import RunProposalParams
 
 Layer = Literal["pool5", "fc6", "fc7"]
 Overlap = Annotated[float, Field(gt=0, le=1)]
@@ -51,8 +51,6 @@ class FeatureParams(Block):
             raise ValueError(f"a context of {self.context} leaves no room in a size of {self.size}")
         if self.backbone in PLAIN_BACKBONES and self.size < 64:
             raise ValueError(f"{self.backbone} needs a size of at least 64")
-        if self.precision == "int8" and (self.backbone not in PLAIN_BACKBONES or self.regions != "warp"):
-            raise ValueError("precision int8 is for alexnet and vgg16 on warped regions; use auto")
         return self
 
 
@@ -107,7 +105,7 @@ class RunParams(Block):
 
 class Params(Block):
     dataset: DatasetParams = DatasetParams()
-    proposals: ProposalParams = ProposalParams()
+    proposals: RunProposalParams = RunProposalParams()
     features: FeatureParams = FeatureParams()
     finetune: FinetuneParams = FinetuneParams()
     svm: SvmParams = SvmParams()
@@ -122,10 +120,8 @@ class Params(Block):
         features, finetuned = self.features, self.finetune.steps > 0
         if self.model.scores == "softmax" and not finetuned:
             raise ValueError("model.scores: the softmax comes from fine-tuning; set finetune.steps above 0")
-        if self.model.boxes == "head" and not (finetuned and features.regions == "shared"):
-            raise ValueError("model.boxes: head needs features.regions: shared and finetune.steps above 0")
-        if self.detect.rescore and features.regions != "shared":
-            raise ValueError("detect.rescore: scoring new boxes needs features.regions: shared")
+        if self.model.boxes == "head" and not finetuned:
+            raise ValueError("model.boxes: the head comes from fine-tuning; set finetune.steps above 0")
         if (
             features.layer != "pool5"
             and features.backbone in PLAIN_BACKBONES

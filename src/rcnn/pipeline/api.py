@@ -19,7 +19,7 @@ from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.plan import make_plan
 from rcnn.pipeline.pruning import keep_for
-from rcnn.pipeline.settings import refuse_unused
+from rcnn.pipeline.unused_settings import refuse_unused
 from rcnn.pipeline.workspace import Workspace
 
 MODEL_SUFFIXES = (".model", ".safetensors")  # left out of the report's name

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from rcnn.digests import digest
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
-from rcnn.pipeline.digests import digest
 
 
 class Claims:

@@ -14,10 +14,11 @@ from platformdirs import user_cache_path
 
 from rcnn import __version__
 from rcnn.data.downloads import fetch_dataset
-from rcnn.features.runtime import Runtime
+from rcnn.digests import digest
+from rcnn.networks.runtime import Runtime
 from rcnn.params.block import Block, validate
 from rcnn.params.schema import Params
-from rcnn.pipeline.inputs import SCENES, dataset_folder, weights_file
+from rcnn.pipeline.inputs import SCENES, user_files
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.store import read_manifest
 from rcnn.pipeline.workspace import Workspace
@@ -42,23 +43,24 @@ class Context:
     workspace: Workspace
     output: Path
     workers: int
+    forced: bool = False
     images_computed: int | None = None
 
     @cached_property
     def params(self) -> Params:
         """Reading a parameter that the stage did not declare raises AttributeError."""
-        return _restricted(self._all_params, set(self.job.declared))
+        return _restricted(self._all_params, set(self.job.values))
 
     @property
     def runtime(self) -> Runtime:
         runtime, named = Runtime(**self.job.inputs["runtime"]), self._all_params.features.device
-        return (
-            runtime if named == "auto" else replace(runtime, device=named)
-        )  # the key leaves out a GPU's index
+        # The key leaves out a GPU's index.
+        return runtime if named == "auto" else replace(runtime, device=named)
 
-    @property
-    def weights(self) -> str | Path:
-        return weights_file(self._all_params, self.workspace) or self.job.inputs["weights"]
+    def user_file(self, name: str) -> Path | None:
+        """Behind one of the declared inputs, such as `weights`."""
+        assert name in self.job.inputs, f"{self.job.name} does not declare {name}"
+        return user_files(self._all_params, self.workspace).get(name)
 
     @property
     def checkpoint(self) -> Path:
@@ -83,7 +85,7 @@ class Context:
         params = self._all_params
         if params.dataset.source == SCENES:
             return self._dataset_entry / SCENES
-        folder = dataset_folder(params, self.workspace)
+        folder = user_files(params, self.workspace).get("dataset")
         return folder or fetch_dataset(params.dataset.source, user_cache_path("rcnn"), params.dataset.mirrors)
 
     def own_part(self, digests: Iterable[str]) -> set[str]:
@@ -96,7 +98,8 @@ class Context:
         self, items: Mapping[str, Item], compute: Callable[[list[Item]], Iterable[bytes]]
     ) -> None:
         """Write a file for each name, computing only what no earlier job has."""
-        names = sorted(self.workspace.store.reuse(self.job.stage, self.job.recipe, items, self.output))
+        store, job = self.workspace.store, self.job
+        names = sorted(items if self.forced else store.reuse(job.stage, job.recipe, items, self.output))
         self.images_computed = len(names)
         if names:
             made = progress(compute([items[name] for name in names]), self.job.label, len(names))
@@ -129,7 +132,7 @@ class Context:
             for name, versions in earlier["packages"].items():
                 packages[name] = packages.get(name, set()) | set(versions.split(", "))
         return {
-            "code": code | {self.job.stage: self.job.code},
+            "code": code | {self.job.stage: digest(self.job.sources)},
             "inputs": inputs | self.job.inputs,
             "packages": {name: ", ".join(sorted(versions)) for name, versions in packages.items()},
         }

@@ -5,14 +5,12 @@ import shutil
 from tqdm import tqdm
 
 from rcnn.errors import RcnnError
-from rcnn.features.catalogue import describe, pool5_bins
+from rcnn.methods import method_of
 from rcnn.params.schema import Params
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.plan import Plan
 from rcnn.progress import say
 
-# Bytes a value after compression, for (compact, regions): pool5 is mostly zeros, and a map may be dense.
-BYTES_PER_VALUE = {(True, "warp"): 0.4, (True, "shared"): 1, (False, "warp"): 1.6, (False, "shared"): 4}
 OTHER_BYTES_PER_IMAGE = 80_000  # proposals, detections, a generated scene
 NETWORK_BYTES = 250e6
 
@@ -28,7 +26,7 @@ def check_disk(plan: Plan, unfinished: list[Job]) -> None:
         for job in shards
         if job.shard
     )
-    if plan.params.finetune.steps and plan.params.features.regions == "warp":
+    if "finetune" in plan.results:  # the trained network, and its checkpoint
         needed += 2 * NETWORK_BYTES
     folder = plan.workspace.store.folder
     free = shutil.disk_usage(folder).free
@@ -46,10 +44,5 @@ def size_text(size: float) -> str:
 
 
 def _feature_bytes(params: Params, split: str) -> float:
-    features, backbone = params.features, describe(params.features.backbone)
-    if features.regions == "shared":
-        cells = (features.map_size / backbone.stride) ** 2 * backbone.layers
-    else:
-        boxes = (split == "train" and params.proposals.max_train_boxes) or params.proposals.max_boxes
-        cells = min(boxes, 10_000) * pool5_bins(features) ** 2
-    return cells * backbone.channels * BYTES_PER_VALUE[features.compact, features.regions]
+    boxes = (split == "train" and params.proposals.max_train_boxes) or params.proposals.max_boxes
+    return method_of(params.features).stored_bytes(params.features, boxes)

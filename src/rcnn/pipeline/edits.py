@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rcnn.data.files import dataset_files
+from rcnn.digests import digest
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
 from rcnn.params.block import validate
 from rcnn.params.schema import Params
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.digests import digest
-from rcnn.pipeline.inputs import dataset_folder, fingerprints, weights_file
+from rcnn.pipeline.inputs import fingerprints, user_files
+from rcnn.pipeline.job import is_listing
 
 OPEN_IMAGES = ("proposals", "features", "finetune", "report")
 
@@ -20,16 +21,18 @@ OPEN_IMAGES = ("proposals", "features", "finetune", "report")
 @contextmanager
 def refusing_edits(context: Context) -> Iterator[None]:
     job, params = context.job, validate(Params, context.job.params)
-    folder, weights = dataset_folder(params, context.workspace), weights_file(params, context.workspace)
+    paths = user_files(params, context.workspace)
+    folder, watched = paths.get("dataset"), {name: path for name, path in paths.items() if name in job.inputs}
     images = _images(context) if folder and job.stage in OPEN_IMAGES else {}
-    watched = {"dataset": folder, "weights": weights}
-    watched = {name: path for name, path in watched.items() if path and name in job.inputs}
 
     def stamps() -> dict[str, tuple[int, ...] | None]:
         """Change times show even an edit that was undone."""
         names = dataset_files(folder) if folder and "dataset" in watched else images
         files = [folder / name for name in names] if folder else []
-        return {str(file): _stamp(file) for file in [*files, *filter(None, [watched.get("weights")])]}
+        return {
+            str(file): _stamp(file)
+            for file in [*files, *(path for path in watched.values() if path != folder)]
+        }
 
     def edited() -> list[object]:
         now = fingerprints(params, context.workspace) if watched else {}
@@ -51,7 +54,7 @@ def refusing_edits(context: Context) -> Iterator[None]:
 def _images(context: Context) -> dict[str, str]:
     """The digest of each image that the job may open, by file."""
     job = context.job
-    splits = {name.partition("_")[0] for name in job.inputs if name.endswith(("_images", "_labels"))}
+    splits = {name.partition("_")[0] for name in job.inputs if is_listing(name)}
     listings = [context.workspace.store.path(str(job.dataset)) / f"{split}_images.json" for split in splits]
     images = {row["file"]: row["digest"] for file in listings for row in json.loads(file.read_bytes())}
     own = context.own_part(images.values()) if job.shard else set(images.values())

@@ -2,23 +2,24 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from rcnn.digests import digest
 from rcnn.errors import RcnnError
+from rcnn.graph import CUTS, DATASET, SPLITS, Stage
+from rcnn.methods import choices_of, method_of
 from rcnn.params.loading import load_params
 from rcnn.params.schema import Params
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
-from rcnn.pipeline.inputs import SCENES, dataset_folder, fingerprints
-from rcnn.pipeline.job import Job
-from rcnn.pipeline.sources import Sources
-from rcnn.pipeline.table import CUTS, DATASET, SPLITS, STAGES, Stage
+from rcnn.pipeline.inputs import SCENES, fingerprints, user_files
+from rcnn.pipeline.job import Job, is_listing
 from rcnn.pipeline.workspace import Workspace
+from rcnn.sources import Sources
 
 IMAGES_PER_SHARD = 256
 IMAGES_PER_GPU_SHARD = 8192  # a GPU would finish 256 in less time than a job takes to start
@@ -30,12 +31,12 @@ TEST_ONLY = ("dataset.max_test_images", "dataset.scenes.test_images")
 class Plan:
     params: Params
     workspace: Workspace
-    results: dict[str, Job]  # by name, in an order that can be run; inactive stages are absent
+    results: dict[str, Job]  # by name, in an order that can be run; only the stages that the run has
     jobs: dict[str, Job]  # by id, shards included
     images: dict[str, int]  # in each split; an estimate before a download
 
-    def of_stage(self, stage: Stage) -> list[Job]:
-        return [self.results[name] for name in stage.results() if name in self.results]
+    def of_stage(self, stage: str) -> list[Job]:
+        return [job for job in self.results.values() if job.stage == stage]
 
     def folder(self, result: str) -> Path:
         return self.workspace.store.path(self.results[result].id)
@@ -63,10 +64,10 @@ class Plan:
 
 def make_plan(params: Params, workspace: Workspace) -> Plan:
     """Work out every job and write its description. A dataset folder is read, and so checked, on the way."""
-    planner = _Planner(params, workspace)
-    dataset = planner.add(STAGES["dataset"], "")
+    stages, planner = method_of(params.features).list_stages(params), _Planner(params, workspace)
+    dataset = planner.add(DATASET)
     plan = Plan(params, workspace, planner.results, planner.jobs, planner.images)
-    if dataset_folder(params, workspace):
+    if "dataset" in user_files(params, workspace):
         if not plan.finished(dataset):
             ensure(dataset.id, workspace, workers=1)
         summary = plan.read_json("dataset", "summary.json")
@@ -74,17 +75,16 @@ def make_plan(params: Params, workspace: Workspace) -> Plan:
         planner.images |= summary["images"]
     else:
         planner.foresee(dataset)
-    for stage in STAGES.values():
-        if stage.name != "dataset" and stage.active(params):
-            for split in SPLITS if stage.per_image else ("",):
-                planner.add(stage, split)
+    for stage in stages:
+        if stage is not DATASET:
+            planner.add(stage)
     return plan
 
 
 def plan_workflow(workspace: Workspace, overrides: Mapping[str, Any] | None = None) -> Plan:
     """The plan for `params.yaml`, as the files are now."""
     params = load_params(workspace.params_file, overrides)
-    folder = dataset_folder(params, workspace)
+    folder = user_files(params, workspace).get("dataset")
     if folder and workspace.results.resolve().is_relative_to(folder.resolve()):
         raise RcnnError(
             f"dataset.source: {folder} holds this experiment, whose results would count as data. "
@@ -113,34 +113,35 @@ class _Planner:
         for split, count, most in zip(
             SPLITS, counts, (params.max_train_images, params.max_test_images), strict=True
         ):
-            used = [key for key in DATASET if split == "test" or key not in TEST_ONLY]
-            fingerprint = digest([split, dataset.code, dataset.inputs, self._values(used)])
+            used = [key for key in DATASET.params if split == "test" or key not in TEST_ONLY]
+            fingerprint = digest([split, dataset.sources, dataset.inputs, self._values(used)])
             self.inputs |= {f"{split}_images": fingerprint, f"{split}_labels": fingerprint}
             self.images[split] = min(count, most or count)
 
-    def add(self, stage: Stage, split: str) -> Job:
-        unused = stage.unused(self.params, split)
-        declared, needed, wanted = (
-            [item.format(split=split) for item in items if item not in unused]
-            for items in (stage.params, stage.needs, stage.inputs)
-        )
-        needs = {name: self.results[name].id for name in needed if name in self.results}
-        inputs = {name: self.inputs[name] for name in wanted}
-        name, code = f"{stage.name}/{split}".rstrip("/"), self.sources.digest(stage.name)
-        key = digest([name, code, self._values(declared), needs, inputs])
-        # A per-image file is named by its image and boxes, so its recipe leaves out where those came from.
-        recipe = [
-            code,
-            self._values([key for key in declared if key not in CUTS]),
-            needs.get("finetune"),
-            inputs.get("runtime"),
+    def add(self, stage: Stage) -> Job:
+        name, _, split = stage.name.partition("/")
+        needs = {need: self.results[need].id for need in stage.needs}
+        needs |= {"network": self.results[stage.network].id} if stage.network else {}
+        inputs, values = {wanted: self.inputs[wanted] for wanted in stage.inputs}, self._values(stage.params)
+        # The code of a block of parameters may work out further values.
+        blocks: list[type] = [
+            type(getattr(self.params, block)) for block in sorted({key.partition(".")[0] for key in values})
         ]
-        dataset = self.results["dataset"].id if self.results else None
+        roots = [f"rcnn.pipeline.stages.{name}.{stage.function}"]
+        roots += [f"{kind.__module__}.{kind.__name__}" for kind in [Context, *blocks]]
+        choices = choices_of(self.params.features)
+        sources = self.sources.reached(roots, choices)
+        # A per-image file is named by its image and boxes, so its recipe leaves out where those came from.
+        uncut = {key: value for key, value in values.items() if key not in CUTS}
+        recipe = digest([sources, uncut, needs.get("network"), inputs.get("runtime")])
+        key = digest([stage.name, sources, values, needs, inputs])
         job = Job(
-            f"{stage.name}/{key}", name, code, declared, needs, inputs, digest(recipe), self.values, dataset
-        )
-        if stage.per_image:
-            count = self._shard_count(self.images[split], inputs.get("runtime", {}).get("device", "cpu"))
+            f"{name}/{key}", stage.name, sources, values, needs, inputs, recipe, self.values, roots, choices,
+            gpu=stage.gpu and self.inputs["runtime"]["device"] != "cpu",
+            dataset=self.results["dataset"].id if any(map(is_listing, inputs)) else None,
+        )  # fmt: skip
+        if split:
+            count = 1 if "proposals" in inputs else self._shard_count(self.images[split], gpu=job.gpu)
             shards = [
                 replace(job, id=f"{job.id}-{index + 1}of{count}", shard=(index, count))
                 for index in range(count)
@@ -148,7 +149,7 @@ class _Planner:
             for shard in shards:
                 self._keep(shard)
             job = replace(job, shards=tuple(shard.id for shard in shards))
-        self.results[name] = self._keep(job)
+        self.results[stage.name] = self._keep(job)
         return job
 
     def _keep(self, job: Job) -> Job:
@@ -156,11 +157,11 @@ class _Planner:
         self.jobs[job.id] = job
         return job
 
-    def _shard_count(self, images: int, device: str) -> int:
+    def _shard_count(self, images: int, *, gpu: bool) -> int:
         """Even on a CPU, since Snakemake runs two shards side by side."""
         on_cpu = 2 * math.ceil(images / (2 * IMAGES_PER_SHARD))
-        usual = on_cpu if device == "cpu" else math.ceil(images / IMAGES_PER_GPU_SHARD)
+        usual = math.ceil(images / IMAGES_PER_GPU_SHARD) if gpu else on_cpu
         return min(images, self.params.run.shards or usual)
 
-    def _values(self, keys: list[str]) -> dict[str, Any]:
+    def _values(self, keys: Iterable[str]) -> dict[str, Any]:
         return {key: reduce(dict.__getitem__, key.split("."), self.values) for key in keys}

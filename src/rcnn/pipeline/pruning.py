@@ -7,9 +7,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from rcnn.digests import digest
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
-from rcnn.pipeline.digests import digest
 from rcnn.pipeline.plan import plan_workflow
 from rcnn.pipeline.results import KEYS
 from rcnn.pipeline.workspace import Workspace

@@ -4,16 +4,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from rcnn.files import write_atomically
+from rcnn.graph import EXPORTS
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.plan import Plan
 from rcnn.pipeline.store import MANIFEST, files_below, link_files, remove
-from rcnn.pipeline.table import Stage
 
 KEYS = "keys"
 SKIPPED = "skipped.txt"
 
 
-def is_published(plan: Plan, stage: Stage, folder: Path) -> bool:
+def is_published(plan: Plan, stage: str, folder: Path) -> bool:
     """Whether `folder` holds this stage exactly as the plan has it."""
     with suppress(OSError):
         return _linked(plan, stage, folder) and all(
@@ -22,14 +22,14 @@ def is_published(plan: Plan, stage: Stage, folder: Path) -> bool:
     return False
 
 
-def publish(plan: Plan, stage: Stage, folder: Path, workers: int) -> None:
+def publish(plan: Plan, stage: str, folder: Path, workers: int) -> None:
     store = plan.workspace.store
     jobs = plan.of_stage(stage)
     for job in jobs:
         ensure(job.id, plan.workspace, workers)
     if not _linked(plan, stage, folder):
-        (folder / KEYS / stage.name).unlink(missing_ok=True)
-        remove(folder / stage.name)
+        (folder / KEYS / stage).unlink(missing_ok=True)
+        remove(folder / stage)
         for job in jobs:
             link_files(store.path(job.id), [*files_below(store.path(job.id)), MANIFEST], folder / job.name)
     for name, data in _small_files(plan, stage, folder).items():
@@ -37,19 +37,19 @@ def publish(plan: Plan, stage: Stage, folder: Path, workers: int) -> None:
             write_atomically(folder / name, data)
 
 
-def _linked(plan: Plan, stage: Stage, folder: Path) -> bool:
-    if not stage.active(plan.params):
-        return files_below(folder / stage.name) == [SKIPPED]
+def _linked(plan: Plan, stage: str, folder: Path) -> bool:
+    if not plan.of_stage(stage):
+        return files_below(folder / stage) == [SKIPPED]
     store = plan.workspace.store
     manifests = [(store.manifest(job.id, folder / job.name), job.id) for job in plan.of_stage(stage)]
     return all(found is not None and found == store.manifest(entry) for found, entry in manifests)
 
 
-def _small_files(plan: Plan, stage: Stage, folder: Path) -> dict[str, bytes]:
-    if not stage.active(plan.params):
+def _small_files(plan: Plan, stage: str, folder: Path) -> dict[str, bytes]:
+    if not plan.of_stage(stage):
         return {
-            f"{stage.name}/{SKIPPED}": b"These parameters do not use this stage.\n",
-            f"{KEYS}/{stage.name}": b"skipped\n",
+            f"{stage}/{SKIPPED}": b"These parameters do not use this stage.\n",
+            f"{KEYS}/{stage}": b"skipped\n",
         }
-    files = {name: (folder / stage.name / name).read_bytes() for name in stage.exports}
-    return files | {f"{KEYS}/{stage.name}": "".join(f"{job.id}\n" for job in plan.of_stage(stage)).encode()}
+    files = {name: (folder / stage / name).read_bytes() for name in EXPORTS.get(stage, ())}
+    return files | {f"{KEYS}/{stage}": "".join(f"{job.id}\n" for job in plan.of_stage(stage)).encode()}

@@ -8,22 +8,23 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rcnn.digests import digest
 from rcnn.files import write_atomically
-from rcnn.pipeline.digests import digest
+from rcnn.graph import ABOUT
 from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.dvc import is_committed
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.plan import Plan, plan_workflow
 from rcnn.pipeline.results import is_published
-from rcnn.pipeline.table import STAGES
 from rcnn.pipeline.workspace import Workspace
 
 OUT_OF_DATE = ".rcnn/out-of-date"
+FORCED = "RCNN_FORCED"  # a variable that tells the jobs of --force and its relatives
 
 
 def marker(job_id: str) -> str:
@@ -45,17 +46,14 @@ def results_folder(config: Mapping[str, Any]) -> str:
 def prepare_run(config: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """Check the parameters and plan the run. Any `config` makes it a side run.
 
-    Returns the markers of its jobs and, unless the results folder is up to date, a file newer than that folder.
+    Returns the markers to wait for and, unless the results folder is up to date, a file newer than that folder.
     """
     workspace, folder = Workspace.of_workflow(), results_folder(config)
     plan = plan_workflow(workspace, overrides(config))
-    finished = sync_markers([plan])
+    markers, finished = sync_markers([plan])
     if config:
         write_atomically(side_params(workspace, Path(folder)), json.dumps(plan.results["report"].params))
-    published = finished and all(
-        is_published(plan, stage, workspace.root / folder) for stage in STAGES.values()
-    )
-    markers = [marker(job_id) for job_id in plan.jobs]
+    published = finished and all(is_published(plan, stage, workspace.root / folder) for stage in ABOUT)
     if published and (config or is_committed(plan)):
         return markers, []
     # Snakemake ignores a newer file whose checksum it has seen.
@@ -81,9 +79,9 @@ def side_params(workspace: Workspace, folder: Path) -> Path:
     return workspace.state / "side" / f"{folder.name}.json"
 
 
-def sync_markers(plans: Iterable[Plan]) -> bool:
-    """Returns whether all jobs are finished."""
-    all_finished = True
+def sync_markers(plans: Iterable[Plan]) -> tuple[list[str], bool]:
+    """Returns the markers from which Snakemake finds every job that has to run, and whether there is none."""
+    wanted, all_finished = set(), True
     for plan in plans:
         unfinished = plan.unfinished()
         check_disk(plan, unfinished)
@@ -93,25 +91,23 @@ def sync_markers(plans: Iterable[Plan]) -> bool:
             path = plan.workspace.root / marker(job_id)
             if job_id in waiting:
                 path.unlink(missing_ok=True)
-            elif not path.exists():
+                continue
+            if not path.exists():
                 write_atomically(path, "")
-    return all_finished
+            with suppress(OSError):
+                os.utime(path, (2, 2))  # so that none is newer than another
+        wanted |= _last_of(plan.jobs.values()) | _last_of(unfinished)
+    return sorted(map(marker, wanted)), all_finished
 
 
-def upstream_markers(job_id: str) -> list[str]:
-    return [marker(earlier) for earlier in Job.load(Workspace.of_workflow(), job_id).upstream()]
+def _last_of(jobs: Collection[Job]) -> set[str]:
+    return {job.id for job in jobs} - {earlier for job in jobs for earlier in job.upstream()}
 
 
-def trains(job_id: str) -> bool:
-    return "train_labels" in Job.load(Workspace.of_workflow(), job_id).inputs
+def load_job(job_id: str) -> Job:
+    return Job.load(Workspace.of_workflow(), job_id)
 
 
-def gpus(job_id: str) -> int:
-    job = Job.load(Workspace.of_workflow(), job_id)
-    if job.inputs.get("runtime", {}).get("device", "cpu") == "cpu":
-        return 0
-    # Reading pool5 of warped regions back takes no network.
-    features, model = job.params["features"], job.params["model"]
-    upper_layers = features["layer"] != "pool5" or model["scores"] == "softmax"
-    needs = {"svm": upper_layers, "detect": upper_layers, "bbox": False}
-    return int(features["regions"] == "shared" or needs.get(job.stage, True))
+def markers_from(job_id: str, stages: Collection[str]) -> list[str]:
+    """Of those jobs that this one reads which belong to the `stages`."""
+    return [marker(earlier) for earlier in load_job(job_id).upstream() if earlier.partition("/")[0] in stages]

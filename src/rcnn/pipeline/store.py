@@ -12,8 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from rcnn.digests import Memo, digest, file_digest
 from rcnn.files import write_atomically
-from rcnn.pipeline.digests import Memo, digest, file_digest
 
 MANIFEST = "manifest.json"
 # Nothing else is ever pruned: RCNN_STORE may name a folder that has a `work/` of its own.

@@ -14,7 +14,7 @@ from rcnn.errors import RcnnError
 from rcnn.params.block import Block, validate
 from rcnn.params.loading import dotted, merge, read_values
 from rcnn.pipeline.plan import Plan, plan_workflow
-from rcnn.pipeline.settings import refuse_unused
+from rcnn.pipeline.unused_settings import refuse_unused
 from rcnn.pipeline.workspace import Workspace
 from rcnn.studies.seeds import seeds_in
 

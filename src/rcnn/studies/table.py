@@ -10,9 +10,9 @@ import numpy as np
 
 from rcnn.evaluation.average_precision import Evaluation, evaluate
 from rcnn.evaluation.bootstrap import Interval, map_interval, paired_difference
+from rcnn.evaluation.stored_detections import WITH_BBOX, load_detections
+from rcnn.pipeline.listings import read_images, read_labelled, read_proposals
 from rcnn.pipeline.plan import Plan
-from rcnn.pipeline.stages.detections import WITH_BBOX, load_detections
-from rcnn.pipeline.stages.listings import read_images, read_labelled, read_proposals
 from rcnn.studies.definition import Study
 from rcnn.studies.mabo import mabo_interval, resampled_mabo
 from rcnn.studies.seeds import over_seeds

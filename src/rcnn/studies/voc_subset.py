@@ -16,7 +16,7 @@ from rcnn.errors import RcnnError, exit_on_error
 from rcnn.files import write_atomically
 from rcnn.params.schema import FeatureParams
 from rcnn.progress import say
-lazy from rcnn.features.weights import load_backbone, prepare_network, to_arrays
+lazy from rcnn.networks.weights import load_backbone, prepare_network, to_arrays
 
 SIZES = {"train": 1000, "val": 600}
 SUBSET, WEIGHTS = Path("data/voc2007-subset"), Path("data/alexnet-conv.safetensors")

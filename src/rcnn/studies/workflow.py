@@ -7,11 +7,11 @@ from typing import Any
 
 lazy import pandas as pd
 
+from rcnn.digests import digest
 from rcnn.files import write_atomically
-from rcnn.pipeline.digests import digest
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.pruning import keep_for
-from rcnn.pipeline.snakemake import marker, overrides, sync_markers
+from rcnn.pipeline.snakemake import overrides, sync_markers
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
 from rcnn.studies.definition import Study, plan_study
@@ -26,10 +26,10 @@ def prepare_studies(config: Mapping[str, Any]) -> tuple[list[str], str]:
     """Returns the markers of the jobs of the studies in `config["study"]`, and the file to `write_studies` from."""
     workspace = Workspace.of_workflow()
     plans = [plan for study in _plan(config, workspace) for plan in study.runs]
-    sync_markers(plans)
+    markers, _ = sync_markers(plans)
     request = f".rcnn/studies/{digest(config)}.json"
     write_atomically(workspace.root / request, json.dumps(config))
-    return sorted({marker(job) for plan in plans for job in plan.jobs}), request
+    return markers, request
 
 
 def write_studies(request: str) -> None:

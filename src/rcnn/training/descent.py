@@ -6,32 +6,28 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from rcnn.errors import RcnnError
-from rcnn.features.hardware import X86, Hardware
-from rcnn.features.runtime import Runtime
-from rcnn.features.torch_settings import repeatable_gpu, repeatable_torch
-from rcnn.features.weights import to_arrays, to_tensors
+from rcnn.networks.hardware import X86, Hardware
+from rcnn.networks.runtime import Runtime
+from rcnn.networks.torch_settings import repeatable_gpu, repeatable_torch
+from rcnn.networks.weights import to_arrays, to_tensors
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import FinetuneParams
 from rcnn.progress import progress, say
 from rcnn.tensor_file import Arrays, prefixed, under
+from rcnn.training.checkpoints import Checkpoints
 
 CHECKPOINT_SECONDS = 120
 LOSS_POINTS = 100
 NEW_LAYER_RATE = 10  # layers that start from random values learn this much faster, as in the released code
 # Without decay_steps the rate rises, holds, and falls to zero over the last part of the steps.
 WARM_UP_STEPS, FALLING_PART = 50, 0.7
-
-
-class Checkpoints(Protocol):
-    def load(self) -> Arrays | None: ...
-    def save(self, arrays: Arrays) -> None: ...
 
 
 def descend[Batch](

@@ -7,7 +7,7 @@ import numpy as np
 
 from rcnn.boxes import best_match
 from rcnn.data.dataset import Sample
-from rcnn.features.layers import LayerReader, Regions
+from rcnn.networks.regions import LayerReader, Regions
 from rcnn.parallel import ordered_map
 
 # C and lambda are tuned for features of this mean length (R-CNN's released code).

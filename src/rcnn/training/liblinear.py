@@ -7,7 +7,7 @@ import numpy as np
 from liblinear import liblinear
 
 from rcnn.compiled import kernel
-from rcnn.features.storage import Packed
+from rcnn.networks.packing import Packed
 
 BIAS_FEATURE = 10.0  # large, so that the bias is hardly regularised
 TOLERANCE = 0.1  # LIBLINEAR's default

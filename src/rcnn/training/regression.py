@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from rcnn.boxes import best_match, encode
-from rcnn.features.layers import LayerReader
+from rcnn.networks.regions import LayerReader
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import BboxParams
 from rcnn.progress import progress

@@ -12,8 +12,8 @@ import numpy as np
 
 from rcnn.boxes import best_match
 from rcnn.data.dataset import Sample
-from rcnn.features.layers import LayerReader
-from rcnn.features.storage import Packed, concatenate, pack
+from rcnn.networks.packing import Packed, concatenate, pack
+from rcnn.networks.regions import LayerReader
 from rcnn.parallel import ordered_map
 from rcnn.params.schema import SvmParams
 from rcnn.progress import progress

@@ -11,10 +11,10 @@ from rcnn.data.files import dataset_files, is_image
 from rcnn.data.reading import read_dataset
 from rcnn.data.scenes import write_scenes
 from rcnn.data.splits import choose_splits, refuse_copies
+from rcnn.digests import file_digest
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.digests import file_digest
 from rcnn.pipeline.inputs import SCENES
-from rcnn.pipeline.stages.listings import ImageFile, describe_categories, describe_sample
+from rcnn.pipeline.listings import ImageFile, describe_categories, describe_sample
 from rcnn.progress import say
 
 

@@ -5,11 +5,11 @@ from itertools import batched
 from rcnn.boxes import Detections
 from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
+from rcnn.evaluation.stored_detections import IMAGES_A_PART, WITH_BBOX, WITHOUT_BBOX, save_part
 from rcnn.parallel import ordered_map
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.detections import IMAGES_A_PART, WITH_BBOX, WITHOUT_BBOX, save_part
-from rcnn.pipeline.stages.listings import ImageFile, read_images
-from rcnn.pipeline.stages.stored import read_regions
+from rcnn.pipeline.handover import read_regions
+from rcnn.pipeline.listings import ImageFile, read_images
 from rcnn.progress import progress
 
 
@@ -18,7 +18,7 @@ def run(context: Context) -> None:
     scorer, images = Scorer(model, context.runtime), read_images(context, "test")
 
     def detect(image: ImageFile) -> tuple[Detections, Detections]:
-        regions = read_regions(context, image, None, shared=model.settings.features.regions == "shared")
+        regions = read_regions(context, image, None)
         candidates = scorer.candidates(regions)
         return scorer.detect(regions, candidates), scorer.detect_without_regression(regions, candidates)
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from rcnn.evaluation.average_precision import Evaluation, evaluate
 from rcnn.evaluation.coco import coco_ap, coco_notes
+from rcnn.evaluation.stored_detections import WITH_BBOX, WITHOUT_BBOX, load_detections
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.detections import WITH_BBOX, WITHOUT_BBOX, load_detections
-from rcnn.pipeline.stages.listings import read_labelled
+from rcnn.pipeline.listings import read_labelled
 from rcnn.progress import say
 
 DIGITS = 4

@@ -6,9 +6,10 @@ import numpy as np
 
 from rcnn.detector.model import FILE_NAME, Model, Settings, image_fingerprint
 from rcnn.params.block import validate
+from rcnn.params.loading import merge
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.listings import read_category_ids, read_labelled, trained_classes
-from rcnn.pipeline.stages.stored import network_stage, read_network
+from rcnn.pipeline.handover import read_network
+from rcnn.pipeline.listings import read_category_ids, read_labelled, trained_classes
 from rcnn.tensor_file import Arrays, load_tensors
 
 
@@ -20,13 +21,12 @@ def run(context: Context) -> None:
             else {}
         )
 
-    blocks = {name: dict(vars(getattr(context.params, name))) for name in Settings.model_fields}
-    classes, settings = tuple(trained_classes(context)), validate(Settings, blocks)
+    classes, settings = tuple(trained_classes(context)), validate(Settings, merge({}, context.job.values))
     images = np.array([image_fingerprint(image.digest) for _, image in read_labelled(context, "train")])
     model = Model(
         classes,
         settings,
-        read_network(context),
+        read_network(context).up_to(settings.features.layer),
         learnt("svm"),
         learnt("bbox"),
         images,
@@ -36,7 +36,7 @@ def run(context: Context) -> None:
     model.save(context.output / FILE_NAME)
 
     mining = context.read_json("svm", "mining.json") if model.svm else []
-    losses = context.read_json(network_stage(context), "losses.json")
+    losses = context.read_json("network", "losses.json")
     context.write_json("training.json", {"mining": mining, "losses": losses})
     rounds = [list(rows) for _, rows in groupby(mining, lambda row: row["round"])]
     totals = [

@@ -2,7 +2,7 @@
 
 from rcnn.evaluation.proposals import ProposalQuality, proposal_quality
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.listings import read_labelled, read_proposals
+from rcnn.pipeline.listings import read_labelled, read_proposals
 
 COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 300, 500, 1000, 2000, 5000, 10_000, 20_000)
 REPORTED = (300, 2000)

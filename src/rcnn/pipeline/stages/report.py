@@ -2,9 +2,9 @@
 
 from pathlib import PurePath
 
+from rcnn.evaluation.stored_detections import WITH_BBOX, WITHOUT_BBOX, load_detections
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.detections import WITH_BBOX, WITHOUT_BBOX, load_detections
-from rcnn.pipeline.stages.listings import read_labelled
+from rcnn.pipeline.listings import read_labelled
 from rcnn.report.page import render_report
 from rcnn.report.results import RunResults
 

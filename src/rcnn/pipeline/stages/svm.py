@@ -1,20 +1,18 @@
 """Stage: one SVM a class."""
 
-from rcnn.features.layers import LayerReader
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.stages.listings import trained_classes
-from rcnn.pipeline.stages.stored import read_examples, read_network
+from rcnn.pipeline.handover import open_reader, read_examples
+from rcnn.pipeline.listings import trained_classes
 from rcnn.tensor_file import save_tensors
 from rcnn.training.svm import train_svms
 
 
 def run(context: Context) -> None:
     features = context.params.features
-    read = LayerReader(read_network(context), features, context.runtime, features.layer)
     arrays, history = train_svms(
         read_examples(context),
         trained_classes(context),
-        read,
+        open_reader(context, features.layer),
         context.params.svm,
         compact=features.compact,
         workers=context.workers,

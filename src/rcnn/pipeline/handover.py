@@ -1,0 +1,57 @@
+"""Networks and features, as the stages hand them on."""
+
+from functools import partial
+
+import numpy as np
+
+from rcnn.data.dataset import Sample
+from rcnn.digests import digest
+from rcnn.methods import method_of
+from rcnn.networks.network import Network
+from rcnn.networks.packing import Packed
+from rcnn.networks.regions import LayerReader, Regions
+from rcnn.pipeline.context import Context
+from rcnn.pipeline.listings import ImageFile, read_labelled, read_proposals
+from rcnn.tensor_file import load_tensors, save_tensors
+from rcnn.training.examples import Example, training_boxes
+
+NETWORK = "network.safetensors"
+
+
+def write_network(context: Context, network: Network, losses: list[dict[str, float]]) -> None:
+    save_tensors(context.output / NETWORK, network.to_arrays(), network.origin)
+    context.write_json("losses.json", losses)
+
+
+def read_network(context: Context) -> Network:
+    return Network.from_arrays(*load_tensors(context.need("network") / NETWORK))
+
+
+def open_reader(context: Context, layer: str) -> LayerReader:
+    features = context.params.features
+    return method_of(features).open_reader(read_network(context), features, context.runtime, layer)
+
+
+def region_boxes(context: Context, image: ImageFile, sample: Sample | None) -> np.ndarray:
+    """The regions of a training image, which has a `sample`, or of a test image."""
+    if sample is None:
+        return read_proposals(context, "test", image)
+    return training_boxes(sample, read_proposals(context, "train", image))
+
+
+def features_name(image: ImageFile, boxes: np.ndarray) -> str:
+    return f"{image.digest}-{digest(boxes.tobytes().hex())}.zst"
+
+
+def read_regions(context: Context, image: ImageFile, sample: Sample | None) -> Regions:
+    method, boxes = method_of(context.params.features), region_boxes(context, image, sample)
+    folder = context.need("features/test" if sample is None else "features/train")
+    stored = Packed.from_bytes((folder / features_name(image, method.stored_boxes(boxes))).read_bytes())
+    return method.make_regions(boxes, image.width, image.height, stored)
+
+
+def read_examples(context: Context) -> list[Example]:
+    return [
+        Example(sample, partial(read_regions, context, image, sample))
+        for sample, image in read_labelled(context, "train")
+    ]

@@ -1,0 +1,32 @@
+"""Why a job has to run: how its ingredients differ from those of the most similar result in the store."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from rcnn.pipeline.job import Job
+from rcnn.pipeline.store import Store, read_manifest
+
+KINDS = {"params": "use of", "inputs": "input", "code": "code in", "needs": "earlier step"}
+MOST_NAMED = 5
+
+
+def reason(job: Job, store: Store) -> str:
+    if store.path(job.id).exists():
+        return "its stored result is damaged"
+    newest_first = sorted(store.path(job.stage).glob("*"), key=lambda entry: -entry.stat().st_mtime)
+    earlier = (each for each in map(read_manifest, newest_first) if each and each.get("name") == job.name)
+    lists = (list(dict.fromkeys(_changes(each["ingredients"], job.ingredients))) for each in earlier)
+    changes = min(filter(None, lists), key=len, default=["there is no earlier result"])
+    more = f", and {len(changes) - MOST_NAMED} more" if changes[MOST_NAMED:] else ""
+    return ", ".join(changes[:MOST_NAMED]) + more
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+    for kind, new in after.items():
+        old = before[kind]
+        for name in (name for name in old | new if old.get(name) != new.get(name)):
+            if name in old and name in new and (kind == "params" or name == "runtime"):
+                yield f"{name} changed from {json.dumps(old[name])} to {json.dumps(new[name])}"
+            else:
+                yield f"the {KINDS[kind]} {name} changed"
