@@ -12,7 +12,7 @@ stages:
   dataset:
     desc: Generate, download or read the images and their labels
     cmd: sh workflow/pipeline.sh stage dataset
-    deps: [results/links/dataset, results/inputs/dataset]
+    deps: [workflow/links/dataset, results/inputs/dataset]
     params: [dataset]
     outs:
       - results/dataset
@@ -20,7 +20,7 @@ stages:
   proposals:
     desc: Selective search, or boxes from a file
     cmd: sh workflow/pipeline.sh stage proposals
-    deps: [results/keys/dataset, results/links/proposals, results/inputs/proposals]
+    deps: [results/keys/dataset, workflow/links/proposals, results/inputs/proposals]
     params: [proposals]
     outs:
       - results/proposals
@@ -38,7 +38,7 @@ stages:
   weights:
     desc: Fetch the network's weights
     cmd: sh workflow/pipeline.sh stage weights
-    deps: [results/keys/dataset, results/links/weights, results/inputs/weights]
+    deps: [results/keys/dataset, workflow/links/weights, results/inputs/weights]
     params: [features]
     outs:
       - results/weights

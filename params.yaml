@@ -1,7 +1,7 @@
 # The paper's method at demo size, on synthetic scenes. docs/parameters.md lists every key.
 
 dataset:
-  source: scenes        # scenes (synthetic), voc2007, bccd, or a VOC, COCO or YOLO folder
+  source: scenes        # scenes (synthetic), voc2007, bccd, or a folder of labelled images
   train: auto           # a split's name; auto takes trainval or train
   test: auto            # a split's name; holdout sets a part of the training split aside
   scenes:

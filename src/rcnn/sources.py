@@ -78,14 +78,18 @@ class _Walk:
     def parts(self, roots: Sequence[str]) -> dict[str, set[str]]:
         for root in roots:
             self._target(root)
-        # Of a module in a table of choices, only the names that some reached code asks for count.
-        while (
-            waiting := {(module, name) for module in self.chosen_modules for name in self.attributes}
-            - self.seen
-        ):
+        while waiting := self._asked_of_chosen_modules() - self.seen:
             for module, name in waiting:
                 self._name(module, name)
         return self.found
+
+    def _asked_of_chosen_modules(self) -> set[tuple[str, str]]:
+        """Of a module in a table of choices, only the definitions that some reached code names count."""
+        return {
+            (module, name)
+            for module in self.chosen_modules
+            for name in self.attributes & self.modules[module]["definitions"].keys()
+        }
 
     def _target(self, dotted: str, *, chosen: bool = False) -> None:
         module, _, name = dotted.rpartition(".")

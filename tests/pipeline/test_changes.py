@@ -7,6 +7,8 @@ import shutil
 from PIL import Image, ImageOps
 from pipeline.experiment import AFTER_BBOX, TEST_IMAGES, TINY, TRAIN_IMAGES, write_weights
 
+from rcnn.params.loading import read_values
+
 ANNOTATION = "data/shapes/Annotations/test0.xml"
 
 
@@ -103,9 +105,9 @@ def test_parameters_edited_while_dvc_runs_a_stage_are_not_recorded(experiment):
     """The stage itself stands in for the user."""
     editing = "\n    import os; os.system('sed -i.old s/0.5/0.7/ params.yaml')"
     experiment.edit("src/rcnn/pipeline/stages/evaluate.py", "-> None:", f"-> None:{editing}")
-    lock = experiment.read("dvc.lock")
+    recorded = read_values(experiment.root / "dvc.lock")["stages"]["evaluate"]
     assert "changed during the run" in experiment.run("dvc", fails=True)
-    assert experiment.read("dvc.lock") == lock
+    assert read_values(experiment.root / "dvc.lock")["stages"]["evaluate"] == recorded
 
 
 def test_a_comment_computes_nothing_and_is_recorded_in_the_lock(experiment):

@@ -2,9 +2,9 @@
 
 import ast
 import shutil
-import sys
-import threading
+from inspect import CO_OPTIMIZED
 from pathlib import Path
+from sys import monitoring
 
 import pytest
 from pipeline.experiment import AFTER_BBOX, Experiment
@@ -97,12 +97,19 @@ def test_every_function_that_a_stage_really_runs_is_in_its_key(tmp_path, monkeyp
     def traced(name):
         def run(context):
             own = called.setdefault(context.job.id, (context.job, set()))[1]
-            threading.setprofile_all_threads(lambda frame, *_: own.add(frame.f_code))
+
+            def note(code, _):
+                own.add(code)
+                return monitoring.DISABLE  # once is enough
+
+            monitoring.use_tool_id(monitoring.PROFILER_ID, "trace")
+            monitoring.register_callback(monitoring.PROFILER_ID, monitoring.events.PY_START, note)
+            monitoring.set_events(monitoring.PROFILER_ID, monitoring.events.PY_START)
+            monitoring.restart_events()
             try:
                 resolve(name)(context)
             finally:
-                threading.setprofile_all_threads(None)
-                sys.setprofile(None)
+                monitoring.free_tool_id(monitoring.PROFILER_ID)
 
         return run
 
@@ -119,7 +126,8 @@ def test_every_function_that_a_stage_really_runs_is_in_its_key(tmp_path, monkeyp
 
 def definition_of(code):
     path, name = Path(code.co_filename), code.co_qualname.partition(".")[0]
-    if path.is_relative_to(sources.PACKAGE) and name.isidentifier() and not name.startswith("__annotate"):
+    is_function = code.co_flags & CO_OPTIMIZED and name.isidentifier() and code.co_name != "__annotate__"
+    if is_function and path.suffix == ".py" and path.is_relative_to(sources.PACKAGE):
         return sources._module_name(path.relative_to(sources.PACKAGE).as_posix()), name
     return None
 

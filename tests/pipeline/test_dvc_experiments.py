@@ -1,6 +1,7 @@
 """`dvc exp`, and sharing results through a remote."""
 
 import json
+import re
 
 from pipeline.experiment import AFTER_BBOX
 
@@ -24,6 +25,12 @@ def test_experiments_use_their_own_code_and_share_finished_stages(base, experime
     first = json.loads(base.metrics)
     assert metrics["rounded"]["coco_ap"] == round(first["coco_ap"], 1) != first["coco_ap"]
     assert metrics["weaker"]["coco_ap"] != first["coco_ap"]
+
+    files = experiment.run(
+        "git ls-tree -r --long $(git for-each-ref --format='%(refname)' 'refs/exps/*/*/weaker')"
+    )
+    assert re.search(r"^120000 .*links/weights$", files, re.MULTILINE), "a link, and not the user's file"
+    assert "train0" not in files
 
     experiment.run("dvc exp apply weaker")
     assert json.loads(experiment.metrics) == metrics["weaker"]

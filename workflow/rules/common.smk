@@ -13,7 +13,7 @@ from snakemake.exceptions import WorkflowError
 
 from rcnn.errors import RcnnError
 from rcnn.parallel import available_cores
-from rcnn.pipeline.snakemake import FORCED, load_job, marker, markers_from, prepare_run, results_folder
+from rcnn.pipeline.snakemake import FORCED, load_job, markers_from, prepare_run, result_of, results_folder, shard_of
 from rcnn.studies.workflow import prepare_studies
 
 ENVIRONMENT = os.path.join(workflow.basedir, "environment.yml")
@@ -21,7 +21,6 @@ RESULTS = results_folder(config)
 MARKERS, OUT_OF_DATE, STUDIES = [], [], []
 ALL_CORES = 64  # Snakemake lowers it to --cores
 SHARD_CORES = 4
-SHARDED = ("proposals", "features")
 
 if workflow.is_main_process:  # a cluster node reads this file too, and only looks its own job up
     try:
@@ -31,10 +30,6 @@ if workflow.is_main_process:  # a cluster node reads this file too, and only loo
             MARKERS, OUT_OF_DATE = prepare_run(config)
     except (RcnnError, OSError) as error:
         raise WorkflowError(str(error)) from None
-    forcing = workflow.dag_settings
-    os.environ[FORCED] = "yes" if forcing.forceall or forcing.forcerun or forcing.forcetargets else "no"
-    # A stage that runs in shards does its work there.
-    forcing.forcerun = {*forcing.forcerun, *(f"{name}_shard" for name in SHARDED if name in forcing.forcerun)}
     if workflow.resource_settings.cores and not workflow.resource_settings.nodes:  # on one machine
         if "gpu" not in workflow.global_resources:
             workflow.register_resource("gpu", 1)
@@ -43,21 +38,22 @@ if workflow.is_main_process:  # a cluster node reads this file too, and only loo
         SHARD_CORES = max(1, workflow.cores // 2)
 
 
-envvars:
-    FORCED,
-
-
-def result_of(stage):
-    return marker("{job," + stage + "/[0-9a-f]+}")
-
-
-def shard_of(stage):
-    return marker("{job," + stage + "/[0-9a-f]+-[0-9]+of[0-9]+}")
-
-
 def after(*rules):
     """The outputs of these rules that a job reads. A run has only the rules that its parameters call for."""
-    return lambda wildcards: markers_from(wildcards.job, [rule.removesuffix("_shard") for rule in rules])
+
+    def markers(wildcards):
+        if workflow.is_main_process:
+            pass_forcing_on()  # here, since Snakemake has not read those flags when it reads this file
+        return markers_from(wildcards.job, [name.removesuffix("_shard") for name in rules])
+
+    return markers
+
+
+def pass_forcing_on():
+    """Jobs must then compute what the store already has. A stage with shards does that in its shards."""
+    flags, forced = workflow.dag_settings, workflow.dag.forcerules
+    os.environ[FORCED] = "yes" if flags.forceall or flags.forcerun or flags.forcetargets else "no"
+    forced.update(workflow.get_rule(f"{name}_shard") for name in ("proposals", "features") if name in flags.forcerun)
 
 
 def gpus(wildcards):

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from rcnn.cli.tables import print_json
+from rcnn.cli.printing import print_json
 from rcnn.data.summary import check_dataset, summary_text
 
 

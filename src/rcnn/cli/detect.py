@@ -10,7 +10,7 @@ import numpy as np
 
 from rcnn.boxes import Detections
 from rcnn.cli.batch import Batch
-from rcnn.cli.tables import print_json, printable
+from rcnn.cli.printing import print_json, printable
 from rcnn.errors import RcnnError
 from rcnn.evaluation.coco_numbering import Numbering, find_numbering
 from rcnn.evaluation.detection_files import check_voc_folder, write_coco, write_csv, write_voc

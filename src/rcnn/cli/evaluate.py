@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from rcnn.boxes import Detections
-from rcnn.cli.tables import print_ap, print_json, printable
+from rcnn.cli.printing import print_ap, print_json, printable
 from rcnn.data.dataset import Sample
 from rcnn.data.reading import read_dataset
 from rcnn.data.splits import default_test_split, find_split

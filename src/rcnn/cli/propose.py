@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rcnn.cli.batch import Batch
-from rcnn.cli.tables import print_json, printable
+from rcnn.cli.printing import print_json, printable
 from rcnn.outputs import CSV, check_output
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.block import validate

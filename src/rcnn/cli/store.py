@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from rcnn.cli.tables import print_json, printable
+from rcnn.cli.printing import print_json, printable
 from rcnn.graph import ABOUT
 from rcnn.pipeline.disk import size_text
 from rcnn.pipeline.pruning import survey

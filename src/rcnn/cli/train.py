@@ -3,7 +3,7 @@
 import shlex
 from argparse import Namespace
 
-from rcnn.cli.tables import print_ap, print_json, printable
+from rcnn.cli.printing import print_ap, print_json, printable
 from rcnn.params.loading import parse_assignments
 from rcnn.pipeline.api import train
 

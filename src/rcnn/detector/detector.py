@@ -16,6 +16,7 @@ from rcnn.detector.scoring import Scorer
 from rcnn.methods import method_of
 from rcnn.networks.regions import Regions
 from rcnn.networks.runtime import Runtime
+from rcnn.outputs import MODEL, check_output
 from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.block import validate
 from rcnn.params.schema import FeatureParams
@@ -52,6 +53,7 @@ class Detector:
         return self.model.classes
 
     def save(self, path: str | PathLike[str]) -> None:
+        check_output(Path(path), MODEL)
         self.model.save(Path(path))
 
     @overload

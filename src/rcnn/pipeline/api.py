@@ -41,7 +41,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
 ) -> Training:
-    """Train on a VOC, COCO or YOLO folder, test, and write the model to `out` and a report beside it.
+    """Train on a folder of labelled images, test, and write the model to `out` and a report beside it.
 
     `settings` override the preset, as in `{"detect.nms_iou": 0.5}`; one that the run cannot use is refused.
     Finished stages are kept in `.rcnn/` and reused.

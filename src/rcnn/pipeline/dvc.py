@@ -23,7 +23,7 @@ from rcnn.progress import say
 from rcnn.sources import Sources
 
 # Git has these two folders, since DVC's dry runs fail on a dependency that does not exist yet.
-INPUTS, LINKS = "results/inputs", "results/links"
+INPUTS, LINKS = "results/inputs", "workflow/links"
 LINKED = ".rcnn/linked"  # git does not have this, so that every new checkout writes those two again
 
 

@@ -31,6 +31,15 @@ def marker(job_id: str) -> str:
     return f".rcnn/done/{job_id}"
 
 
+def result_of(stage: str) -> str:
+    """A rule's output. Its wildcard `job` is the job's id."""
+    return marker(f"{{job,{stage}/[0-9a-f]+}}")
+
+
+def shard_of(stage: str) -> str:
+    return marker(f"{{job,{stage}/[0-9a-f]+-[0-9]+of[0-9]+}}")
+
+
 def results_folder(config: Mapping[str, Any]) -> str:
     """`results`, or for a side run a folder of its own, named by `name` or else by what it overrides."""
     if not config:
