@@ -108,6 +108,12 @@ def test_known_backbones_are_pinned(hub):
     assert all(len(known.revision) == 40 for known in KNOWN.values() if known.repository)
 
 
+def test_a_family_without_published_weights_says_so(monkeypatch):
+    monkeypatch.setitem(KNOWN, "vgg11", dataclasses.replace(KNOWN["vgg16"], repository=None))
+    with pytest.raises(RcnnError, match=r"no repository on the hub.*a file on disk or to random"):
+        prepare_network(FeatureParams(backbone="vgg11"), "pretrained", will_train=False)
+
+
 def test_alexnet_comes_from_torchvisions_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     file = tmp_path / "hub/checkpoints" / torchvision.models.AlexNet_Weights.DEFAULT.url.rpartition("/")[2]

@@ -112,9 +112,10 @@ def _download_alexnet() -> tuple[Path, dict[str, str]]:
 
 
 def _download_from_hub(name: str, backbone: Backbone, revision: str | None) -> tuple[Path, dict[str, str]]:
-    repository = describe(name).repository or backbone.model.pretrained_cfg.get("hf_hub_id")
+    from_timm = getattr(backbone.model, "pretrained_cfg", {})
+    repository = describe(name).repository or from_timm.get("hf_hub_id")
     if not repository:
-        raise LookupError("timm has none on the hub")
+        raise LookupError("no repository on the hub is known for it")
     file = Path(huggingface_hub.hf_hub_download(repository, "model.safetensors", revision=revision))
     commit = file.parent.name  # the hub's cache names folders so
     return file, {"source": repository, "revision": commit}
