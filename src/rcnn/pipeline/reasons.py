@@ -7,7 +7,7 @@ from typing import Any
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.store import Store, read_manifest
 
-KINDS = {"params": "use of", "inputs": "input", "code": "code in", "needs": "earlier step"}
+KINDS = {"params": "parameter", "inputs": "input", "code": "code in", "needs": "earlier step"}
 MOST_NAMED = 5
 
 
@@ -26,7 +26,9 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
     for kind, new in after.items():
         old = before[kind]
         for name in (name for name in old | new if old.get(name) != new.get(name)):
-            if name in old and name in new and (kind == "params" or name == "runtime"):
+            if name not in old or name not in new:
+                yield f"the {KINDS[kind]} {name} is {'now' if name in new else 'no longer'} used"
+            elif kind == "params" or name == "runtime":
                 yield f"{name} changed from {json.dumps(old[name])} to {json.dumps(new[name])}"
             else:
                 yield f"the {KINDS[kind]} {name} changed"
