@@ -18,7 +18,7 @@ MAY_MIX = {"copy_", "_has_compatible_shallow_copy_type", "_parse_to"}
 
 
 def place(tensor):
-    return getattr(tensor.untyped_storage(), "pretend_device", CPU)
+    return CPU if tensor.is_mkldnn else getattr(tensor.untyped_storage(), "pretend_device", CPU)
 
 
 def put(result, device):

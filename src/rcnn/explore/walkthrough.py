@@ -13,7 +13,7 @@ from rcnn.explore.run import Run
 from rcnn.explore.search_steps import outlined
 from rcnn.networks.backbone import Backbone
 from rcnn.params.schema import FeatureParams
-from rcnn.proposals.search import hierarchy, search
+from rcnn.proposals.search import hierarchy, selective_search
 from rcnn.report.drawing import draw_detections
 from rcnn.report.style import SKY, YELLOW
 from rcnn.warped.warping import plan_crops, warp
@@ -36,7 +36,8 @@ class Walkthrough:
         index = self.index = clearest(self.examples) if image is None else image
         self.params, self.sample = run.plan.params, results.samples[index]
         self.pixels, self.regions = load_image(str(self.sample.path)), run.regions(index)
-        self.tree = hierarchy(self.pixels, **self.params.proposals.model_dump())
+        self.search = self.params.proposals.model_dump(exclude={"file"})
+        self.tree = hierarchy(self.pixels, **self.search)
         self.candidates, self.detections = run.scorer.candidates(self.regions), run.results.detections[index]
         self.classes = np.array(run.results.classes)
 
@@ -68,10 +69,10 @@ class Walkthrough:
 
     def photograph(self) -> Shown:
         """The same search on scikit-image's `astronaut`: NASA's portrait of Eileen Collins, in the public domain."""
-        pixels, params = astronaut(), self.params.proposals
-        tree = hierarchy(pixels, **params.model_dump())
+        pixels = astronaut()
+        tree = hierarchy(pixels, **self.search)
         stages = search_steps.merging(pixels, tree, 5)[1:4]
-        first = "The first 30 proposals", outlined(pixels, search(pixels, params)[:30])
+        first = "The first 30 proposals", outlined(pixels, selective_search(pixels, **self.search)[:30])
         return panels([("The photograph", pixels), search_steps.segments(pixels, tree), *stages, first], 3)
 
     def crops(self) -> Shown:

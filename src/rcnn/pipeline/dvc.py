@@ -46,7 +46,7 @@ def write_inputs(plan: Plan) -> None:
                 (root / given).symlink_to(target)
             link.unlink()
             link.symlink_to("../.." / given if relative else target)
-    write_atomically(root / LINKED, "")
+    write_atomically(root / LINKED, f"{LINKS} is set up for this checkout.\n")
 
 
 def is_forced() -> bool:
@@ -106,6 +106,6 @@ def commit(plan: Plan) -> None:
 def _state(plan: Plan) -> str:
     root = plan.workspace.root
     files = ["dvc.lock", "dvc.yaml", "params.yaml", LINKED, *(f"{INPUTS}/{stage}" for stage in ABOUT)]
-    links = [str((root / LINKS / name).resolve(strict=True)) for name in USER_INPUTS]
+    links = [str(link.readlink()) for name in USER_INPUTS if (link := root / LINKS / name).is_symlink()]
     keys, code = [job.id for job in plan.results.values()], Sources(plan.workspace.store.memo).files
     return digest([[file_digest(root / name) for name in files], links, keys, code])

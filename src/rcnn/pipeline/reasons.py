@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from rcnn.graph import BACKBONE
+from rcnn.params.loading import dotted
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.store import Store, read_manifest
 
@@ -23,12 +25,14 @@ def reason(job: Job, store: Store) -> str:
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
-    for kind, new in after.items():
-        old = before[kind]
+    # Another method or backbone brings other code without any edit.
+    rechosen = any(before["params"].get(key) != after["params"].get(key) for key in BACKBONE)
+    for kind in (kind for kind in KINDS if not (rechosen and kind == "code")):
+        old, new = dotted(before[kind]), dotted(after[kind])
         for name in (name for name in old | new if old.get(name) != new.get(name)):
             if name not in old or name not in new:
                 yield f"the {KINDS[kind]} {name} is {'now' if name in new else 'no longer'} used"
-            elif kind == "params" or name == "runtime":
+            elif kind == "params" or name.startswith("runtime."):
                 yield f"{name} changed from {json.dumps(old[name])} to {json.dumps(new[name])}"
             else:
-                yield f"the {KINDS[kind]} {name} changed"
+                yield f"the {KINDS[kind]} {new[name].partition('/')[0] if kind == 'needs' else name} changed"
