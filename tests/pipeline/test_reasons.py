@@ -10,3 +10,20 @@ def test_what_only_one_job_uses_is_not_called_changed():
         "the code in timm_cnn.py is no longer used",
         "the code in boxes.py changed",
     ]
+
+
+def test_another_backbone_is_no_edit_to_the_code():
+    before = {
+        "params": {"features.backbone": "a"},
+        "code": {"catalogue.py": "a"},
+        "needs": {"network": "weights/1"},
+    }
+    after = {
+        "params": {"features.backbone": "b"},
+        "code": {"catalogue.py": "b"},
+        "needs": {"network": "weights/2"},
+    }
+    assert list(_changes(before, after)) == [
+        'features.backbone changed from "a" to "b"',
+        "the earlier step weights changed",
+    ]

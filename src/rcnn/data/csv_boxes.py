@@ -23,7 +23,7 @@ from rcnn.data.split_lists import read_split_lists
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _RETINANET = ("filename", *_CORNERS, "class")
 # Each column's names, in lower case and without punctuation. Of several in one header, the first here holds.
-_HEADINGS = {
+HEADINGS = {
     "filename": ("filename", "imagepath", "imagename", "image", "file", "path", "imageid"),
     "class": ("class", "classname", "label", "labelname", "category", "name"),
     "xmin": ("xmin", "x1"),
@@ -111,11 +111,11 @@ def _rows(text: str) -> Iterator[tuple[int, Row]]:
 def _columns(cells: list[str]) -> dict[str, int] | None:
     """Where each column is, if these cells are a header."""
     words = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-    if set(words).isdisjoint(_HEADINGS["xmin"]) or set(words).isdisjoint(_HEADINGS["ymin"]):
+    if set(words).isdisjoint(HEADINGS["xmin"]) or set(words).isdisjoint(HEADINGS["ymin"]):
         return None
     columns = {
         column: words.index(found[0])
-        for column, headings in _HEADINGS.items()
+        for column, headings in HEADINGS.items()
         if (found := [heading for heading in headings if heading in words])
     }
     if "score" in columns:
@@ -123,5 +123,5 @@ def _columns(cells: list[str]) -> dict[str, int] | None:
             "has scores, so it holds predictions. Move it out of the dataset, or remove that column"
         )
     if missing := [column for column in _RETINANET if column not in columns]:
-        raise ValueError(f"has no column named {' or '.join(_HEADINGS[missing[0]])}")
+        raise ValueError(f"has no column named {' or '.join(HEADINGS[missing[0]])}")
     return columns

@@ -27,7 +27,7 @@ def reason(job: Job, store: Store) -> str:
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
     # Another method or backbone brings other code without any edit.
     rechosen = any(before["params"].get(key) != after["params"].get(key) for key in BACKBONE)
-    for kind in (kind for kind in KINDS if not (rechosen and kind == "code")):
+    for kind in (kind for kind in after if not (rechosen and kind == "code")):
         old, new = dotted(before[kind]), dotted(after[kind])
         for name in (name for name in old | new if old.get(name) != new.get(name)):
             if name not in old or name not in new:

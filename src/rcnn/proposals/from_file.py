@@ -14,7 +14,7 @@ import numpy as np
 lazy import pandas as pd
 
 from rcnn.boxes import clip, sizes
-from rcnn.data.csv_boxes import _HEADINGS
+from rcnn.data.csv_boxes import HEADINGS
 from rcnn.data.dataset import Sample
 from rcnn.data.entries import counted, parse_text
 from rcnn.data.files import is_image
@@ -106,7 +106,7 @@ def _read_rows(path: Path, problems: Problems) -> dict[str, list[tuple[np.ndarra
         blank = corners.isna().all(axis=1).to_numpy()
         boxes[blank] = 0  # how other tools list an image without boxes
         unnamed = np.array([not name for name in names])[codes]
-        worded = np.array([name.startswith("#") or _word(name) in _HEADINGS["filename"] for name in names])
+        worded = np.array([name.startswith("#") or _word(name) in HEADINGS["filename"] for name in names])
         # Empty rows, comments, and the headers of files that were joined.
         wanted = ~(unnamed & blank | (worded[codes] | unnamed) & np.isnan(boxes).all(axis=1))
         for problem, wrong in {
@@ -170,7 +170,7 @@ def _layout(path: Path) -> _Layout:
         for delimiter in ",;\t":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             words = list(map(_word, cells))
-            places = [[words.index(word) for word in _HEADINGS[key] if word in words] for key in _COLUMNS]
+            places = [[words.index(word) for word in HEADINGS[key] if word in words] for key in _COLUMNS]
             if all(places):
                 return _Layout(index + 1, delimiter, len(cells), [found[0] for found in places])
             if index == 0 and len(cells) == len(_COLUMNS) and is_image(cells[0].strip()):
