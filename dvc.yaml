@@ -25,16 +25,6 @@ stages:
     outs:
       - results/proposals
       - results/keys/proposals: {cache: false, persist: true}
-  recall:
-    desc: How well the proposals cover the test objects
-    cmd: sh workflow/pipeline.sh stage recall
-    deps: [results/keys/dataset, results/keys/proposals, results/inputs/recall]
-    params: [proposals]
-    outs:
-      - results/recall
-      - results/keys/recall: {cache: false, persist: true}
-      - results/recall.json: {cache: false}
-      - results/plots/recall.csv: {cache: false}
   weights:
     desc: Fetch the network's weights
     cmd: sh workflow/pipeline.sh stage weights
@@ -43,6 +33,14 @@ stages:
     outs:
       - results/weights
       - results/keys/weights: {cache: false, persist: true}
+  scale:
+    desc: Choose the size of shared maps
+    cmd: sh workflow/pipeline.sh stage scale
+    deps: [results/keys/dataset, results/inputs/scale]
+    params: [features]
+    outs:
+      - results/scale
+      - results/keys/scale: {cache: false, persist: true}
   finetune:
     desc: Fine-tune the whole network on warped regions
     cmd: sh workflow/pipeline.sh stage finetune
@@ -54,7 +52,7 @@ stages:
   features:
     desc: Run the backbone on every region, or once on every image
     cmd: sh workflow/pipeline.sh stage features
-    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/finetune, results/inputs/features]
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/scale, results/keys/finetune, results/inputs/features]
     params: [features, proposals]
     outs:
       - results/features
@@ -62,15 +60,33 @@ stages:
   finetune_head:
     desc: Fine-tune the layers above shared maps
     cmd: sh workflow/pipeline.sh stage finetune_head
-    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/features, results/inputs/finetune_head]
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/scale, results/keys/features, results/inputs/finetune_head]
     params: [features, proposals, finetune]
     outs:
       - results/finetune_head
       - results/keys/finetune_head: {cache: false, persist: true}
+  learned_proposals:
+    desc: Propose regions from the shared maps
+    cmd: sh workflow/pipeline.sh stage learned_proposals
+    deps: [results/keys/dataset, results/keys/features, results/keys/finetune_head, results/inputs/learned_proposals]
+    params: [features, proposals]
+    outs:
+      - results/learned_proposals
+      - results/keys/learned_proposals: {cache: false, persist: true}
+  recall:
+    desc: How well the proposals cover the test objects
+    cmd: sh workflow/pipeline.sh stage recall
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/learned_proposals, results/inputs/recall]
+    params: [proposals]
+    outs:
+      - results/recall
+      - results/keys/recall: {cache: false, persist: true}
+      - results/recall.json: {cache: false}
+      - results/plots/recall.csv: {cache: false}
   svm:
     desc: One SVM a class, with hard-negative mining
     cmd: sh workflow/pipeline.sh stage svm
-    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/finetune, results/keys/features, results/keys/finetune_head, results/inputs/svm]
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/finetune, results/keys/features, results/keys/finetune_head, results/keys/learned_proposals, results/inputs/svm]
     params: [features, proposals, svm]
     outs:
       - results/svm
@@ -78,7 +94,7 @@ stages:
   bbox:
     desc: One ridge regressor a class
     cmd: sh workflow/pipeline.sh stage bbox
-    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/finetune, results/keys/features, results/keys/finetune_head, results/inputs/bbox]
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/weights, results/keys/finetune, results/keys/features, results/keys/finetune_head, results/keys/learned_proposals, results/inputs/bbox]
     params: [features, proposals, bbox]
     outs:
       - results/bbox
@@ -86,7 +102,7 @@ stages:
   model:
     desc: Gather what was learnt into one portable file
     cmd: sh workflow/pipeline.sh stage model
-    deps: [results/keys/dataset, results/keys/weights, results/keys/finetune, results/keys/finetune_head, results/keys/svm, results/keys/bbox, results/inputs/model]
+    deps: [results/keys/dataset, results/keys/weights, results/keys/scale, results/keys/finetune, results/keys/finetune_head, results/keys/svm, results/keys/bbox, results/inputs/model]
     params: [proposals, features, model, detect]
     outs:
       - results/model
@@ -96,7 +112,7 @@ stages:
   detect:
     desc: Score, regress and suppress the test regions
     cmd: sh workflow/pipeline.sh stage detect
-    deps: [results/keys/dataset, results/keys/proposals, results/keys/features, results/keys/model, results/inputs/detect]
+    deps: [results/keys/dataset, results/keys/proposals, results/keys/features, results/keys/learned_proposals, results/keys/model, results/inputs/detect]
     params: [proposals, features]
     outs:
       - results/detect
@@ -104,7 +120,7 @@ stages:
   evaluate:
     desc: Average precision, with and without box regression
     cmd: sh workflow/pipeline.sh stage evaluate
-    deps: [results/keys/dataset, results/keys/recall, results/keys/detect, results/inputs/evaluate]
+    deps: [results/keys/dataset, results/keys/scale, results/keys/recall, results/keys/detect, results/inputs/evaluate]
     params: [evaluate]
     outs:
       - results/evaluate

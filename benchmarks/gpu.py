@@ -14,9 +14,10 @@ from pathlib import Path
 
 import features
 import finetuning
+import numpy as np
 import torch
 from features import WORKERS, timed
-from finetuning import NoCheckpoints, any_boxes, training_set
+from finetuning import NoCheckpoints, training_set
 
 from rcnn.data.images import load_image
 from rcnn.detector.detector import VOC_MODEL, Detector
@@ -39,7 +40,11 @@ IMAGES, STEPS = 96, 150
 def modern(device: str) -> dict[str, float]:
     """Seconds for each part of the preset."""
     params = validate(
-        Params, merge(preset_values("modern"), {"features.device": device, "finetune.steps": STEPS})
+        Params,
+        merge(
+            preset_values("modern"),
+            {"features.device": device, "features.map_size": 485, "finetune.steps": STEPS},
+        ),
     )
     (samples, classes), runtime = training_set(), choose_runtime(params.features)
     samples, network = samples[:IMAGES], prepare_network(params.features, "random", will_train=False)
@@ -52,9 +57,7 @@ def modern(device: str) -> dict[str, float]:
     examples = [
         Example(
             sample,
-            partial(
-                Regions, training_boxes(sample, any_boxes(sample, 1000)), sample.width, sample.height, stored
-            ),
+            partial(Regions, training_boxes(sample, np.empty((0, 4))), sample.width, sample.height, stored),
         )
         for sample, stored in zip(samples, maps(), strict=True)
     ]
@@ -68,6 +71,8 @@ def modern(device: str) -> dict[str, float]:
         runtime,
         NoCheckpoints(),
         WORKERS,
+        cells=[1200] * len(examples),
+        proposes=True,
     )
     train()
     model = Model.load(VOC_MODEL)

@@ -1,8 +1,8 @@
 """Every stage and interface, timed in scratch copies of this checkout.
 
-    python benchmarks/end_to_end [start_up] [drivers] [commands] [modern] [scale]
+    python benchmarks/end_to_end [start_up] [drivers] [commands] [modern] [scale] [domains]
 
-All parts run by default. `modern` takes the VOC subset from RCNN_TEST_DATA.
+All parts run by default. `modern` and `domains` take their data from RCNN_TEST_DATA.
 """
 
 import os
@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import domains
 import drivers
 import scale
 import start_up
@@ -23,6 +24,7 @@ PARTS = {
     "commands": commands.run,
     "modern": drivers.modern,
     "scale": scale.run,
+    "domains": domains.run,
 }
 
 if __name__ == "__main__":

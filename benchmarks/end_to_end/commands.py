@@ -10,7 +10,10 @@ from inputs import write_inputs
 from timing import shares, show, timed
 
 COPIES = 5
-PAPER_METHOD = "features={backbone: resnet18, layer: pool5, size: 64, context: 4}", "proposals.max_boxes=200"
+PAPER_METHOD = (
+    "features={backbone: resnet18, layer: pool5, size: 64, context: 4}",
+    "proposals={mode: turbo, max_boxes: 200}",
+)
 
 
 def run(folder: Path) -> None:

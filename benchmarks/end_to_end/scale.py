@@ -23,7 +23,7 @@ METHODS = {
     "the same, with a mining cache that both sizes fill": WARPED | {"svm": {"cache_size": 500}},
     "shared maps and a head": merge(
         preset_values("modern"),
-        {"features": {"backbone": "resnet18", "map_size": 128}, "finetune.steps": 100},
+        {"features": {"backbone": "resnet18", "map_size": 128, "map_views": 1}, "finetune.steps": 100},
     ),
 }
 PROPOSALS = {"mode": "single", "size": 200, "max_boxes": 32}

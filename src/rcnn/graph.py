@@ -14,11 +14,13 @@ SPLITS = ("train", "test")
 ABOUT = {
     "dataset": "Generate, download or read the images and their labels",
     "proposals": "Selective search, or boxes from a file",
-    "recall": "How well the proposals cover the test objects",
     "weights": "Fetch the network's weights",
+    "scale": "Choose the size of shared maps",
     "finetune": "Fine-tune the whole network on warped regions",
     "features": "Run the backbone on every region, or once on every image",
     "finetune_head": "Fine-tune the layers above shared maps",
+    "learned_proposals": "Propose regions from the shared maps",
+    "recall": "How well the proposals cover the test objects",
     "svm": "One SVM a class, with hard-negative mining",
     "bbox": "One ridge regressor a class",
     "model": "Gather what was learnt into one portable file",
@@ -36,12 +38,14 @@ EXPORTS = {
 
 @dataclass(frozen=True)
 class Stage:
-    name: str  # `svm`; or with a split, `features/train`, for one that runs in shards and writes a file an image
+    name: str  # `svm`; or with a split, `features/train`, for one that writes a file an image
     params: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()  # other stages, whose keys become part of this one's
+    proposals: str | None = None  # the stage whose proposals it reads
     network: str | None = None  # the stage whose network it runs
     inputs: tuple[str, ...] = ()  # fingerprints of what lies outside: see `pipeline/inputs.py`
     gpu: bool = False  # whether it uses one, where the run has one
+    sharded: bool = False  # whether several jobs share its images
     function: str = "run"  # in `pipeline/stages/<name>.py`
 
 
@@ -59,25 +63,23 @@ DATASET = Stage("dataset", keys("dataset", but=("dataset.source", "dataset.mirro
 
 def cut(params: Params, split: str) -> tuple[str, ...]:
     """The parameters that say how many of a split's proposals are used."""
+    if params.proposals.learned:
+        return ()
     if split == "test":
         return ("proposals.max_boxes",)
     return ("proposals.max_train_boxes",) if params.proposals.max_train_boxes else CUTS
 
 
-def proposing(params: Params) -> list[Stage]:
-    """From the dataset to the proposals and their quality."""
+def proposer(params: Params, split: str) -> str:
+    """The stage that makes a split's proposals."""
+    return f"learned_proposals/{split}" if params.proposals.learned else f"proposals/{split}"
 
-    def proposals(split: str) -> Stage:
-        if params.proposals.file:  # its rows go by the images' names, which the labels have
-            return Stage(f"proposals/{split}", inputs=(f"{split}_labels", "proposals"), function="from_file")
-        search = keys("proposals", but=(*CUTS, "proposals.file"))
-        return Stage(f"proposals/{split}", search, inputs=(f"{split}_images",))
 
-    return [
-        DATASET,
-        *map(proposals, SPLITS),
-        Stage("recall", cut(params, "test"), needs=("proposals/test",), inputs=("test_labels",)),
-    ]
+def proposals_from_images(params: Params, split: str) -> Stage:
+    if params.proposals.file:  # its rows go by the images' names, which the labels have
+        return Stage(f"proposals/{split}", inputs=(f"{split}_labels", "proposals"), function="from_file")
+    search = keys("proposals", but=(*CUTS, "proposals.file"))
+    return Stage(f"proposals/{split}", search, inputs=(f"{split}_images",), sharded=True)
 
 
 def learner(name: str, own: tuple[str, ...], params: Params, *, network: str, gpu: bool) -> Stage:
@@ -85,15 +87,26 @@ def learner(name: str, own: tuple[str, ...], params: Params, *, network: str, gp
     return Stage(
         name,
         (*BACKBONE, *cut(params, "train"), *own),
-        needs=("proposals/train", "features/train"),
+        needs=("features/train",),
+        proposals=proposer(params, "train"),
         network=network,
         inputs=("runtime", "train_labels"),
         gpu=gpu,
     )
 
 
-def detecting(params: Params, network: str, reading: tuple[str, ...], *, gpu_for_pool5: bool) -> list[Stage]:
-    """From the stored features to the report. `reading` are the parameters by which the method reads them."""
+def detecting(
+    params: Params,
+    network: str,
+    reading: tuple[str, ...],
+    *,
+    gpu_for_pool5: bool,
+    settled_by: tuple[str, ...] = (),
+) -> list[Stage]:
+    """From the stored features to the report. `reading` are the parameters by which the method reads them.
+
+    The stages in `settled_by` choose values for some of the model's settings.
+    """
     gpu = gpu_for_pool5 or params.features.layer != "pool5" or params.model.scores == "softmax"
     learners = []
     if params.model.scores == "svm":
@@ -110,16 +123,29 @@ def detecting(params: Params, network: str, reading: tuple[str, ...], *, gpu_for
         *keys("detect"),
     )
     return [
+        Stage("recall", cut(params, "test"), proposals=proposer(params, "test"), inputs=("test_labels",)),
         *learners,
-        Stage("model", settings, tuple(stage.name for stage in learners), network, inputs=("train_labels",)),
+        Stage(
+            "model",
+            settings,
+            (*settled_by, *(stage.name for stage in learners)),
+            network=network,
+            inputs=("train_labels",),
+        ),
         Stage(
             "detect",
             (*cut(params, "test"), "features.regions"),
-            needs=("model", "proposals/test", "features/test"),
+            needs=("model", "features/test"),
+            proposals=proposer(params, "test"),
             inputs=("runtime", "test_images"),
             gpu=gpu,
         ),
-        Stage("evaluate", keys("evaluate"), needs=("detect", "recall"), inputs=("test_labels",)),
+        Stage(
+            "evaluate",
+            keys("evaluate"),
+            needs=("detect", "recall", *settled_by),
+            inputs=("test_labels", "train_labels"),
+        ),
         Stage(
             "report",
             tuple(key for block in Params.model_fields if block != "run" for key in keys(block)),

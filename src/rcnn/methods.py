@@ -1,7 +1,7 @@
 """The two methods behind one interface. This is the one place that chooses between them."""
 
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rcnn.networks.packing import Packed
 from rcnn.networks.regions import Extractor, LayerReader, Regions
 from rcnn.networks.runtime import Runtime
 from rcnn.params.block import validate
+from rcnn.params.loading import merge, preset_values
 from rcnn.params.schema import FeatureParams, Params
 from rcnn.shared import method as shared
 from rcnn.warped import method as warped
@@ -57,14 +58,8 @@ def choices_of(params: FeatureParams) -> list[str]:
 @cache
 def every_stage() -> list[Stage]:
     """In every form that a run can have it."""
-    return [
-        stage
-        for regions, method in METHODS.items()
-        for steps, file in ((0, None), (1, "any"))
-        for stage in method.list_stages(
-            validate(
-                Params,
-                {"proposals": {"file": file}, "features": {"regions": regions}, "finetune": {"steps": steps}},
-            )
-        )
-    ]
+    forms: list[dict[str, Any]] = [{}, {"proposals.file": "any", "finetune.steps": 1}]
+    runs = [form | {"features.regions": regions} for regions in METHODS for form in forms]
+    runs.append(preset_values("modern") | {"model.scores": "svm", "model.boxes": "ridge"})
+    every_params = [validate(Params, merge({}, run)) for run in runs]
+    return [stage for params in every_params for stage in method_of(params.features).list_stages(params)]

@@ -20,6 +20,13 @@ SMALL_BATCH = {"finetune.positives": 4, "finetune.background": 4, "finetune.step
 SVM = {"model.scores": "svm", "model.boxes": "ridge"}
 METHODS = {
     "shared head": {},
+    "learned proposals": {
+        "proposals.mode": "learned",
+        "features.map_size": 700,
+        "features.map_tile": 16,
+        "finetune.steps": 3,
+    },
+    "learned proposals, SVMs": SVM | {"proposals.mode": "learned", "finetune.steps": 3},
     "shared, frozen, SVMs": SVM | {"features.layer": "pool5", "features.bins": 2, "finetune.steps": 0},
     "shared, SVMs on the head's fc7": SVM | {"features.layer": "fc7", "features.bins": 2},
     "shared AlexNet": {"features.backbone": "alexnet", "features.bins": 2},
@@ -54,6 +61,16 @@ def test_a_model_detects_what_the_pipeline_did(scenes, tmp_path, method):
         assert len(found) > 0
         assert_same(found, wanted)
     assert_same(detector.detect(held_out_images(scenes)[1], threshold=0), expected[1])
+
+
+def test_a_scale_needs_learned_proposals(trained):
+    for path, scale, words in (
+        (trained.model, 2, "learned proposals"),
+        (None, 0, "above 0"),
+        (None, float("nan"), "above 0"),
+    ):
+        with pytest.raises(rcnn.RcnnError, match=words):
+            rcnn.Detector.load(path, scale=scale)
 
 
 def test_paths_pillow_images_and_arrays_one_or_many(trained, scenes):

@@ -39,7 +39,7 @@ def accepted(monkeypatch):
             "modern",
             "features.size=99",
             "features.regions=shared",
-            "model.boxes=ridge and features.regions=warp and detect.rescore=false",
+            "model.boxes=ridge and features.regions=warp and detect.rescore=false and proposals.mode=turbo",
         ),
         ("paper", "features.map_size=640", "features.regions=warp", "features.regions=shared"),
         ("paper", "finetune.max_epochs=3", "features.regions=warp", "features.regions=shared"),

@@ -63,7 +63,7 @@ def test_features_depend_on_neither_the_gpus_nor_neighbours(device, regions):
 
 def detections(network, features, device, **options):
     settings = Settings(
-        proposals={"mode": "single", "max_boxes": 30},
+        proposals={"mode": "learned" if features.map_detail else "single", "max_boxes": 30},
         features=features,
         model={"scores": "softmax", "boxes": "head" if features.regions == "shared" else "ridge"},
     )
@@ -90,28 +90,48 @@ def train_shared(features, params, checkpoints, tmp_path):
     examples = [
         Example(labelled, lambda: Regions(training_boxes(labelled, random_boxes(50)), 512, 512, stored))
     ]
-    return finetune_head(network, examples, LABELLED[1], features, params, runtime, checkpoints, 2)
+    return finetune_head(
+        network,
+        examples,
+        LABELLED[1],
+        features,
+        params,
+        runtime,
+        checkpoints,
+        2,
+        cells=[49],
+        proposes=features.map_detail,
+    )
 
 
-@pytest.mark.parametrize(("regions", "train"), [("warp", train_warped), ("shared", train_shared)])
-def test_training_and_detection(device, regions, train, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("settings", "train"),
+    [
+        ({"regions": "warp"}, train_warped),
+        ({"regions": "shared"}, train_shared),
+        ({"regions": "shared", "map_detail": True}, train_shared),
+    ],
+    ids=["warped", "shared", "learned"],
+)
+def test_training_and_detection(device, settings, train, tmp_path, monkeypatch):
     params = FinetuneParams(
-        steps=4, positives=8, background=8, width=32, optimiser="adamw", learning_rate=1e-4
+        steps=4, positives=8, background=8, width=32, optimiser="muon", learning_rate=1e-4
     )
 
     def run(device, precision, checkpoints):
-        features = FeatureParams(regions=regions, device=device, precision=precision, **SMALL)
+        features = FeatureParams(device=device, precision=precision, **SMALL | settings)
         network, losses = train(features, params, checkpoints, tmp_path)
         return features, network, [row["loss"] for row in losses]
 
     monkeypatch.setattr(finetuning, "DROPOUT", 0)  # a GPU draws other random numbers
     monkeypatch.setattr(descent, "CHECKPOINT_SECONDS", 0)
     expected = run("cpu", "float32", Memory())[2]
-    assert run(device, "auto", Memory())[2] == pytest.approx(expected, rel=0.1)
+    redrawn = 0.2 * ("map_detail" in settings)  # rounding reorders learned proposals, so others are drawn
+    assert run(device, "auto", Memory())[2] == pytest.approx(expected, rel=0.1 + redrawn)
     with pytest.raises(Killed):
         run(device, "float32", checkpoints := Memory(die_after=2))
     features, network, resumed = run(device, "float32", checkpoints)
-    assert resumed == pytest.approx(expected, rel=0.02)
+    assert resumed == pytest.approx(expected, rel=0.02 + redrawn)
 
     on_cpu, on_gpu = (detections(network, features, each) for each in ("cpu", device))
     assert len(on_cpu) > 0

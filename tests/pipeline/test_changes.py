@@ -157,5 +157,5 @@ def test_proposals_from_a_file_give_the_metrics_of_the_search(base, experiment):
     rows = experiment.read("data/boxes.csv").splitlines(keepends=True)
     (experiment.root / "data/boxes.csv").write_bytes(b"".join(rows[::2]))
     assert dvc_sees(experiment) == {"proposals"}
-    assert "the input proposals changed" in experiment.run("snakemake")
-    assert experiment.metrics != base.metrics
+    assert "the input proposals changed" in experiment.run("dvc repro recall")
+    assert experiment.read("results/recall.json") != base.read("results/recall.json")

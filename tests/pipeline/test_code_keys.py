@@ -8,7 +8,7 @@ from sys import monitoring
 
 import pytest
 from pipeline.experiment import AFTER_BBOX, Experiment
-from pipeline.test_keys import DETECTING, FEATURES, SCORING, SEARCH, SHARED, TUNED, changed
+from pipeline.test_keys import DETECTING, FEATURES, LEARNED, SCORING, SEARCH, SHARED, TUNED, changed
 
 from rcnn import sources
 from rcnn.errors import RcnnError
@@ -86,7 +86,8 @@ def test_a_syntax_error_is_named(tiny):
     "settings",
     [
         {"features.layer": "fc7", "finetune": {"steps": 1, "width": 8, "positives": 2, "background": 2}},
-        SHARED | {"features.map_size": 96, "finetune": {"steps": 1, "width": 8}, "model.boxes": "head"},
+        LEARNED
+        | {"features.map_size": "auto", "finetune.steps": 1, "finetune.width": 8, "model.boxes": "head"},
     ],
     ids=["warped", "shared"],
 )

@@ -2,10 +2,11 @@
 
 import pytest
 from PIL import Image, ImageOps
-from pipeline.experiment import AFTER_BBOX, REPOSITORY, Experiment, write_weights
+from pipeline.experiment import AFTER_BBOX, REPOSITORY, TEST_IMAGES, Experiment, write_weights
 
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.dvc_yaml import generate_dvc_yaml
+from rcnn.pipeline.execution import ensure
 
 SCORING = {"evaluate", "report"}
 DETECTING = {"detect", *SCORING}
@@ -16,6 +17,7 @@ TEST_SPLIT = {"dataset", "proposals/test", "features/test", "recall", *DETECTING
 TRAIN_SPLIT = {"dataset", "proposals/train", "features/train", *LEARNING}
 SCENES, TUNED = {"dataset.source": "scenes"}, {"finetune.steps": 5}
 SHARED = {"features.regions": "shared"}
+LEARNED = SHARED | TUNED | {"proposals.mode": "learned", "features.map_detail": True}
 
 
 @pytest.fixture
@@ -50,6 +52,12 @@ def changed(before, after):
         (SHARED | TUNED, {"finetune.learning_rate": 0.1}, {"finetune_head", *LEARNING}),
         (SHARED, {"features.bins": 3}, LEARNING),
         (SCENES, {"dataset.scenes.test_images": 7}, TEST_SPLIT),
+        (
+            LEARNED,
+            {"finetune.seed": 1},
+            {"finetune_head", "learned_proposals/train", "learned_proposals/test", "recall", *LEARNING},
+        ),
+        (LEARNED, {"proposals.a2": 0}, {"model", *DETECTING}),
         (SCENES, {"dataset.seed": 1}, {"dataset", *SEARCH}),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
@@ -85,6 +93,18 @@ def test_moving_the_data_changes_only_the_report_which_names_it(tiny):
     (tiny.root / "data").rename(tiny.root / "moved")
     after = tiny.plan({"dataset.source": "moved/shapes", "features.weights": "moved/alexnet.safetensors"})
     assert changed(before, after) == {"report"}
+
+
+def test_a_new_label_keeps_the_shared_maps_unless_the_scale_changes(tiny):
+    def images_computed(settings):
+        before = len(tiny.journal())
+        ensure(tiny.plan(SHARED | settings).results["features/test"].id, tiny.workspace, workers=1)
+        return sum(job["images"] or 0 for job in tiny.journal()[before:])
+
+    assert images_computed({"features.map_size": 96}) == TEST_IMAGES
+    tiny.edit("data/shapes/Annotations/train0.xml", "disc", "square")
+    assert images_computed({"features.map_size": 96}) == 0
+    assert images_computed({"features.map_size": 128}) == TEST_IMAGES
 
 
 def test_a_stage_can_read_only_what_it_declared(tiny):

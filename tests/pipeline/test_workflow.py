@@ -6,6 +6,7 @@ import re
 
 import pytest
 from pipeline.experiment import DRIVERS, Experiment
+from pipeline.test_keys import LEARNED, SHARED, TUNED
 
 from rcnn.digests import digest
 from rcnn.errors import RcnnError
@@ -48,10 +49,9 @@ def test_a_misspelt_parameter_stops_the_run_with_a_short_message(base, experimen
     assert experiment.journal() == base.journal()
 
 
-@pytest.mark.parametrize("regions", ["warp", "shared"])
-@pytest.mark.parametrize("steps", [0, 1])
-def test_the_rules_order_every_job_after_all_that_it_reads(experiment, regions, steps):
-    experiment.set({"features.regions": regions, "finetune.steps": steps, "dataset.seed": 1})
+@pytest.mark.parametrize("settings", [{}, TUNED, SHARED, SHARED | TUNED, LEARNED], ids=str)
+def test_the_rules_order_every_job_after_all_that_it_reads(experiment, settings):
+    experiment.set(settings | {"dataset.seed": 1})
     graph = experiment.run("snakemake --rulegraph")
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
     edges = [(names[before], names[after]) for before, after in re.findall(r"(\d+) -> (\d+)", graph)]
@@ -66,7 +66,11 @@ def test_the_rules_order_every_job_after_all_that_it_reads(experiment, regions, 
 
 def test_a_method_refuses_what_only_the_other_can_do(tmp_path):
     tiny = Experiment(tmp_path).make_tiny()
-    for settings in ({"detect.rescore": True}, {"model.boxes": "head", "finetune.steps": 1}):
+    for settings in (
+        {"detect.rescore": True},
+        {"proposals.mode": "learned"},
+        {"model.boxes": "head", "finetune.steps": 1},
+    ):
         with pytest.raises(RcnnError, match=r"needs features\.regions: shared"):
             tiny.plan(settings)
 

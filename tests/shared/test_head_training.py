@@ -14,7 +14,8 @@ from rcnn.networks.packing import pack
 from rcnn.networks.regions import Regions
 from rcnn.networks.runtime import choose_runtime
 from rcnn.params.schema import FinetuneParams
-from rcnn.shared import head_training
+from rcnn.shared import head_training, schedule
+from rcnn.shared.losses import offset_iou
 from rcnn.training import descent
 from rcnn.training.examples import Example, training_boxes
 
@@ -44,7 +45,16 @@ def train(checkpoints, workers=1, **settings):
         examples.append(Example(labelled, lambda regions=regions: regions))
     params = FinetuneParams(optimiser="adamw", learning_rate=0.003, decay_steps=None, width=64, **settings)
     return head_training.finetune_head(
-        Network({}), examples, CLASSES, SETTINGS.features, params, RUNTIME, checkpoints, workers
+        Network({}),
+        examples,
+        CLASSES,
+        SETTINGS.features,
+        params,
+        RUNTIME,
+        checkpoints,
+        workers,
+        cells=[100] * 41,
+        proposes=False,
     )
 
 
@@ -74,14 +84,14 @@ def test_neither_a_resume_nor_the_workers_change_the_head(monkeypatch):
 
 
 def test_max_epochs_ends_a_small_set_sooner(monkeypatch):
-    monkeypatch.setattr(head_training, "FEWEST_STEPS", 1)
-    assert train(Memory(), steps=1000, max_epochs=1)[1][-1]["step"] == 41 // 4
+    monkeypatch.setattr(schedule, "FEWEST_STEPS", 1)
+    assert train(Memory(), steps=1000, max_epochs=12)[1][-1]["step"] == 41 * 100 * 12 // (4 * 1200)
 
 
 @given(arrays(float, (2, 1, 4), elements=st.floats(-1, 1)))
 def test_the_losss_iou_is_that_of_the_decoded_boxes(offsets):
     first, second = decode(np.array([[10.0, 20, 50, 100]]), offsets)
-    assert head_training._offset_iou(*torch.tensor(offsets)).item() == pytest.approx(
+    assert offset_iou(*torch.tensor(offsets)).item() == pytest.approx(
         pairwise_iou(first, second)[0, 0], abs=1e-9
     )
 

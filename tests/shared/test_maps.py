@@ -62,3 +62,22 @@ def test_a_map_is_the_same_alone_or_among_others(backbone, shape):
     [alone], [together, _] = extract(images[:1], 2), extract(images, 1)
     assert alone.values.shape == shape
     assert alone.to_bytes() == together.to_bytes()
+
+
+@pytest.mark.parametrize(("backbone", "tolerance"), [("vgg16", 0.1), ("alexnet", 0.3)])
+def test_tiles_join_to_the_map_of_the_whole_image(backbone, tolerance):
+    """These networks see a few cells to each side, so only cells next to a seam differ much."""
+
+    def map_of(tile, workers=2):
+        params = FeatureParams(
+            backbone=backbone, regions="shared", map_size=160, map_tile=tile, map_detail=True, device="cpu"
+        )
+        extract = open_extractor(network, params, choose_runtime(params))
+        return next(extract([(skimage.data.astronaut()[:128], np.empty((0, 4)))], workers)).unpack()
+
+    network = prepare_network(FeatureParams(backbone=backbone), "random", will_train=False)
+    whole, tiled = map_of(20), map_of(16)
+    assert whole.shape[1:] == tiled.shape[1:] == (5, 20)
+    assert 0 < np.linalg.norm(tiled - whole) < tolerance * np.linalg.norm(whole)
+    np.testing.assert_equal(tiled[-192:], whole[-192:])
+    np.testing.assert_equal(tiled, map_of(16, workers=1))

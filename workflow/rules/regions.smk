@@ -80,6 +80,27 @@ rule weights:
         RUN_JOB
 
 
+rule scale:
+    """Choose the size of shared maps from the training boxes."""
+    localrule: True
+    input:
+        after("dataset"),
+    output:
+        result_of("scale"),
+    log:
+        LOG,
+    benchmark:
+        BENCHMARK
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    shell:
+        RUN_JOB
+
+
 rule finetune:
     """Fine-tune the whole network on warped regions."""
     input:
@@ -104,7 +125,7 @@ rule finetune:
 rule features_shard:
     """Run the backbone on a part of one split."""
     input:
-        after("dataset", "proposals", "weights", "finetune"),
+        after("proposals", "scale", "weights", "finetune"),
     output:
         shard_of("features"),
     log:

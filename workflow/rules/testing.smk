@@ -4,7 +4,7 @@
 rule recall:
     """How well the proposals cover the test objects."""
     input:
-        after("proposals"),
+        after("proposals", "learned_proposals"),
     output:
         result_of("recall"),
     log:
@@ -24,7 +24,7 @@ rule recall:
 rule detect:
     """Score, regress and suppress the test regions."""
     input:
-        after("model", "proposals", "features"),
+        after("model", "proposals", "learned_proposals", "features"),
     output:
         result_of("detect"),
     log:

@@ -22,10 +22,31 @@ rule finetune_head:
         RUN_JOB
 
 
+rule learned_proposals:
+    """Propose regions in one split's shared maps."""
+    input:
+        after("features", "finetune_head"),
+    output:
+        result_of("learned_proposals"),
+    log:
+        LOG,
+    benchmark:
+        BENCHMARK
+    conda:
+        ENVIRONMENT
+    threads: ALL_CORES
+    resources:
+        mem_mb=4000,
+        runtime=120,
+        gpu=gpus,
+    shell:
+        RUN_JOB
+
+
 rule svm:
     """One SVM a class, with hard-negative mining."""
     input:
-        after("proposals", "features", "finetune_head"),
+        after("proposals", "learned_proposals", "features", "finetune_head"),
     output:
         result_of("svm"),
     log:
@@ -46,7 +67,7 @@ rule svm:
 rule bbox:
     """One ridge regressor a class."""
     input:
-        after("proposals", "features", "finetune_head"),
+        after("proposals", "learned_proposals", "features", "finetune_head"),
     output:
         result_of("bbox"),
     log:

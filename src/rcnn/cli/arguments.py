@@ -105,6 +105,13 @@ def build_parser() -> ArgumentParser:
             "--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps"
         )
         runs_model.add_argument(
+            "--scale",
+            type=float,
+            default=1,
+            metavar="FACTOR",
+            help="look this many times as closely, to find small objects in large images",
+        )
+        runs_model.add_argument(
             "--precision",
             default="auto",
             choices=("auto", "float32", "bfloat16", "float16", "int8"),

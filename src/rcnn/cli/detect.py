@@ -30,7 +30,9 @@ def run(arguments: Namespace) -> None:
         drawings = place_drawings(batch.paths, arguments.draw)
     write = _writer(out, batch.paths) if out else None
 
-    detector = Detector.load(arguments.model, device=arguments.device, precision=arguments.precision)
+    detector = Detector.load(
+        arguments.model, device=arguments.device, precision=arguments.precision, scale=arguments.scale
+    )
     waiting: deque[tuple[Path, np.ndarray]] = deque()  # itertools.tee would hold dozens of photos
 
     def remembered() -> Iterator[np.ndarray]:

@@ -75,7 +75,7 @@ def _run_model(arguments: Namespace, samples: Sequence[Sample]) -> Scored:
             raise RcnnError(
                 "The model was trained on all of these images. To score it anyway, name a --split."
             )
-    found = Detector(model, device=arguments.device, precision=arguments.precision).stream(
-        (str(sample.path) for sample in samples), threshold=0
-    )
+    found = Detector(
+        model, device=arguments.device, precision=arguments.precision, scale=arguments.scale
+    ).stream((str(sample.path) for sample in samples), threshold=0)
     return samples, list(progress(found, "Detecting", len(samples))), model.classes, notes

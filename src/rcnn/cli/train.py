@@ -14,7 +14,7 @@ def run(arguments: Namespace) -> None:
     )
     splits, images = done.dataset["splits"], done.dataset["images"]
     if arguments.json:
-        about = {"splits": splits, "images": images, "notes": done.dataset["notes"]}
+        about = {"splits": splits, "images": images, "notes": done.dataset["notes"] + done.diagnosis}
         print_json({**done.metrics, **about, "model": str(done.model), "report": str(done.report)})
         return
     kind = "synthetic images" if done.dataset["synthetic"] else "images"
@@ -23,5 +23,7 @@ def run(arguments: Namespace) -> None:
     )
     print("".join(f"Note: {printable(note)}\n" for note in done.dataset["notes"]))
     print_ap(done.metrics)
+    for reason in done.diagnosis:
+        print(printable(reason))
     print(f"Model:  {done.model}\nReport: {done.report}")
     print(f"Next:   rcnn detect PHOTO --model {shlex.quote(str(done.model))} --draw out/")

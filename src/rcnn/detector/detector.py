@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, overload
@@ -13,6 +14,7 @@ from rcnn.boxes import Detections
 from rcnn.data.images import load_image
 from rcnn.detector.model import Model
 from rcnn.detector.scoring import Scorer
+from rcnn.errors import RcnnError
 from rcnn.methods import method_of
 from rcnn.networks.regions import Regions
 from rcnn.networks.runtime import Runtime
@@ -21,11 +23,12 @@ from rcnn.parallel import available_cores, ordered_map
 from rcnn.params.block import validate
 from rcnn.params.schema import FeatureParams
 from rcnn.progress import say
-from rcnn.proposals.search import search
+lazy from rcnn.proposals.search import search
 
 ImageSource = str | PathLike[str] | Image.Image | np.ndarray
 
 DEFAULT_THRESHOLD = 0.5
+MOST_SCALE, USUAL_TILE = 100, 48
 VOC_MODEL = Path(__file__).parent / "voc.safetensors"
 
 
@@ -33,12 +36,18 @@ class Detector:
     """Runs the same functions as the pipeline's stages, so it gives the same detections."""
 
     def __init__(
-        self, model: Model, *, device: str = "auto", precision: str = "auto", workers: int | None = None
+        self,
+        model: Model,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        workers: int | None = None,
+        scale: float = 1,
     ) -> None:
         self.model, self.workers = model, workers or available_cores()
         runtime = _runtime_for(model, device, precision)
         self._method = method_of(model.settings.features)
-        self._extract = self._method.open_extractor(model.network, model.settings.features, runtime)
+        self._extract = self._method.open_extractor(model.network, _scaled(model, scale), runtime)
         self._scorer = Scorer(model, runtime)
         if "proposals" in model.provenance.get("inputs", {}):
             say("This model was trained on proposals from a file. In new images it uses selective search.")
@@ -75,10 +84,12 @@ class Detector:
     ) -> Iterator[Detections]:
         """Like `detect`, but yields each image's result in turn and holds only a few images at a time."""
         proposed: deque[tuple[np.ndarray, int, int]] = deque()
+        params = self.model.settings.proposals
 
         def propose(image: ImageSource) -> tuple[np.ndarray, np.ndarray]:
-            pixels, params = load_image(image), self.model.settings.proposals
-            return pixels, search(pixels, params)[: params.max_boxes].astype(np.float32)
+            pixels = load_image(image)
+            boxes = np.empty((0, 4)) if params.learned else search(pixels, params)[: params.max_boxes]
+            return pixels, boxes.astype(np.float32)
 
         def remembered() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for pixels, boxes in ordered_map(propose, map(_own_copy, images), self.workers):
@@ -86,6 +97,8 @@ class Detector:
                 yield pixels, boxes
 
         def score(regions: Regions) -> Detections:
+            if params.learned:
+                regions = replace(regions, boxes=self._scorer.read.propose(regions, params.max_boxes))
             found = self._scorer.detect(regions, self._scorer.candidates(regions))
             return found[found.scores >= threshold]
 
@@ -103,6 +116,21 @@ def _own_copy(image: ImageSource) -> ImageSource:
     if isinstance(image, Image.Image):
         return load_image(image)
     return image.copy() if isinstance(image, np.ndarray) else image
+
+
+def _scaled(model: Model, scale: float) -> FeatureParams:
+    """The model's settings for looking at images `scale` times as closely as in training."""
+    features = model.settings.features
+    if scale == 1:
+        return features
+    if not 0 < scale <= MOST_SCALE:
+        raise RcnnError(f"The scale should be above 0 and at most {MOST_SCALE}, not {scale}")
+    if not model.settings.proposals.learned:
+        raise RcnnError("A scale needs a model with learned proposals. `rcnn train` makes those by default.")
+    name = "map_scale" if features.map_scale else "map_size"
+    return features.model_copy(
+        update={name: getattr(features, name) * scale, "map_tile": features.map_tile or USUAL_TILE}
+    )
 
 
 def _runtime_for(model: Model, device: str, precision: str) -> Runtime:

@@ -9,7 +9,7 @@ import numpy as np
 from rcnn.errors import RcnnError
 from rcnn.networks.network import Network
 from rcnn.params.block import Block, validate
-from rcnn.params.proposals import ProposalParams
+from rcnn.params.proposals import RunProposalParams
 from rcnn.params.schema import DetectParams, FeatureParams, ModelParams
 from rcnn.tensor_file import Arrays, load_tensors, prefixed, save_tensors, under
 
@@ -25,7 +25,7 @@ def image_fingerprint(file_digest: str) -> np.uint64:
 class Settings(Block):
     """The parameters that detection reads."""
 
-    proposals: ProposalParams = ProposalParams()
+    proposals: RunProposalParams = RunProposalParams()
     features: FeatureParams = FeatureParams()
     model: ModelParams = ModelParams()
     detect: DetectParams = DetectParams()

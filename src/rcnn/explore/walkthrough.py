@@ -37,6 +37,8 @@ class Walkthrough:
         self.params, self.sample = run.plan.params, results.samples[index]
         self.pixels, self.regions = load_image(str(self.sample.path)), run.regions(index)
         self.search = self.params.proposals.model_dump(exclude={"file"})
+        if self.search["mode"] == "learned":  # it has no segments to show
+            self.search["mode"] = "turbo"
         self.tree = hierarchy(self.pixels, **self.search)
         self.candidates, self.detections = run.scorer.candidates(self.regions), run.results.detections[index]
         self.classes = np.array(run.results.classes)

@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rcnn.errors import RcnnError
 from rcnn.networks.packing import Packed
 
 type Proposed = tuple[np.ndarray, np.ndarray]  # an image's pixels and boxes
@@ -46,6 +47,10 @@ class LayerReader:
     def layers(self, regions: Regions, *names: str) -> list[np.ndarray]:
         """This layer or lower ones. `softmax` leaves out the background, and a trained head may have `offsets`."""
         return [regions.stored.unpack()] * len(names)
+
+    def propose(self, regions: Regions, most: int) -> np.ndarray:
+        """The network's own proposals for the image, best first, with at most `most` in each part of it."""
+        raise RcnnError("This network has not learnt to propose regions")
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:

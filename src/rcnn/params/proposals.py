@@ -107,7 +107,7 @@ class ProposalParams(Block):
 
     @model_validator(mode="after")
     def _some_similarity_is_left(self) -> Self:
-        if not self.weights():
+        if self.mode in MODES and not self.weights():
             mixes = self.resolved().mixes
             used = [f"a{index}" for index, term in enumerate(TERMS, 1) if term in "".join(mixes)]
             raise ValueError(
@@ -117,6 +117,11 @@ class ProposalParams(Block):
 
 
 class RunProposalParams(ProposalParams):
-    """A run may also take its boxes from elsewhere."""
+    """A run may also learn its proposals, or take them from a file."""
 
+    mode: Literal["single", "fast", "quality", "turbo", "learned"] = "fast"  # type: ignore[assignment]
     file: Name | None = None
+
+    @property
+    def learned(self) -> bool:
+        return self.mode == "learned" and not self.file

@@ -38,7 +38,11 @@ class FeatureParams(Block):
     size: Annotated[int, Field(ge=32, le=1024)] = 227
     context: NonNegativeInt = 16
     crop: Literal["warp", "square", "square_with_context"] = "warp"
-    map_size: Annotated[int, Field(ge=64, le=2048)] = 448
+    map_size: Annotated[int, Field(ge=64, le=14_000)] | Literal["auto"] = 448
+    map_scale: Annotated[float, Field(ge=0.001, le=16)] | None = None
+    map_tile: Annotated[int, Field(ge=16, le=128)] | None = None
+    map_views: Annotated[int, Field(ge=1, le=4)] = 1
+    map_detail: bool = False
     map_context: Fraction = 0.08
     bins: Annotated[int, Field(ge=1, le=14)] | None = None
     device: Annotated[str, AfterValidator(_check_device)] = "auto"
@@ -56,11 +60,12 @@ class FeatureParams(Block):
 
 class FinetuneParams(Block):
     steps: NonNegativeInt = 0
+    mirror_maps: bool = False
     max_epochs: PositiveInt | None = None
     positive_iou: Overlap = 0.5
     positives: PositiveInt = 32
     background: PositiveInt = 96
-    optimiser: Literal["sgd", "adamw"] = "sgd"
+    optimiser: Literal["sgd", "adamw", "muon"] = "sgd"
     learning_rate: PositiveFloat = 0.001
     weight_decay: NonNegativeFloat = 0.0005
     decay_steps: PositiveInt | None = 20_000

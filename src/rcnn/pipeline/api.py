@@ -10,6 +10,7 @@ from rcnn.data.splits import HOLDOUT
 from rcnn.detector.model import FILE_NAME
 from rcnn.errors import RcnnError
 from rcnn.files import write_atomically
+from rcnn.graph import SPLITS
 from rcnn.outputs import MODEL, REPORT, check_output, write_output
 from rcnn.parallel import available_cores
 from rcnn.params.block import validate
@@ -17,10 +18,13 @@ from rcnn.params.loading import dotted, merge, preset_values
 from rcnn.params.schema import Params
 from rcnn.pipeline.disk import check_disk
 from rcnn.pipeline.execution import ensure
-from rcnn.pipeline.plan import make_plan
+from rcnn.pipeline.listings import read_labelled
+from rcnn.pipeline.plan import Plan, make_plan
 from rcnn.pipeline.pruning import keep_for
 from rcnn.pipeline.unused_settings import refuse_unused
 from rcnn.pipeline.workspace import Workspace
+from rcnn.progress import say
+lazy from rcnn.shared.duration import expected_seconds
 
 MODEL_SUFFIXES = (".model", ".safetensors")  # left out of the report's name
 
@@ -31,6 +35,7 @@ class Training:
     report: Path
     metrics: dict[str, Any]  # as in results/metrics.json
     dataset: dict[str, Any]  # splits, images and notes
+    diagnosis: list[str]  # the likely reasons, if the result is poor
 
 
 def train(
@@ -69,12 +74,32 @@ def train(
                 f"dataset.holdout would change nothing, since the run tests on the split {test!r}. "
                 f"Leave it out, or also set dataset.test={HOLDOUT}."
             )
+        if "scale" in plan.results and not plan.finished(plan.results["model"]):
+            _say_duration(plan, workers)
         for job in plan.results.values():
             ensure(job.id, workspace, workers)
         write_output(model, (plan.folder("model") / FILE_NAME).read_bytes(), MODEL)
         keep_for(model, plan.jobs, workspace)
         write_output(report, (plan.folder("report") / "report.html").read_bytes(), REPORT)
-        return Training(model, report, plan.read_json("evaluate", "metrics.json"), summary)
+        return Training(
+            model,
+            report,
+            plan.read_json("evaluate", "metrics.json"),
+            summary,
+            plan.read_json("evaluate", "diagnosis.json"),
+        )
+
+
+def _say_duration(plan: Plan, workers: int) -> None:
+    ensure(plan.results["scale"].id, plan.workspace, workers)
+    features = plan.params.features.model_copy(update=plan.read_json("scale", "features.json"))
+    training, test = (
+        [sample for sample, _ in read_labelled(plan.context("evaluate"), split)] for split in SPLITS
+    )
+    if seconds := expected_seconds(
+        training, test, features, plan.params.finetune, plan.context("detect").runtime, workers
+    ):
+        say(f"From nothing, expect roughly {max(1, round(seconds / 60))} min on {workers} cores.")
 
 
 def _destinations(out: Path) -> tuple[Path, Path]:

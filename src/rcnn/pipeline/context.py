@@ -47,6 +47,15 @@ class Context:
     images_computed: int | None = None
 
     @cached_property
+    def recipe(self) -> str:
+        """A stage may add to it what it learns only when it runs."""
+        return (
+            (read_manifest(self.workspace.store.path(self.job.shards[0])) or {})["recipe"]
+            if self.job.shards
+            else self.job.recipe
+        )
+
+    @cached_property
     def params(self) -> Params:
         """Reading a parameter that the stage did not declare raises AttributeError."""
         return _restricted(self._all_params, set(self.job.values))
@@ -99,7 +108,7 @@ class Context:
     ) -> None:
         """Write a file for each name, computing only what no earlier job has."""
         store, job = self.workspace.store, self.job
-        names = sorted(items if self.forced else store.reuse(job.stage, job.recipe, items, self.output))
+        names = sorted(items if self.forced else store.reuse(job.stage, self.recipe, items, self.output))
         self.images_computed = len(names)
         if names:
             made = progress(compute([items[name] for name in names]), self.job.label, len(names))

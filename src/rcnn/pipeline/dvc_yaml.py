@@ -51,7 +51,11 @@ def generate_dvc_yaml() -> str:
 
 def _stage(name: str) -> dict[str, Any]:
     forms = [stage for stage in every_stage() if stage.name.partition("/")[0] == name]
-    needed = {need.partition("/")[0] for stage in forms for need in (*stage.needs, stage.network or name)}
+    needed = {
+        need.partition("/")[0]
+        for stage in forms
+        for need in (*stage.needs, stage.network or name, stage.proposals or name)
+    }
     deps = [f"results/{KEYS}/{other}" for other in ABOUT if other != name and other in {"dataset", *needed}]
     deps += [f"{LINKS}/{file}" for file in USER_INPUTS if any(file in stage.inputs for stage in forms)]
     # Whole blocks, so that a params.yaml may leave keys out.

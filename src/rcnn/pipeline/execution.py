@@ -46,7 +46,7 @@ def ensure(job_id: str, workspace: Workspace, workers: int, *, force: bool = Fal
             _run(context)
         same = stored and stored["files"] == {name: file_digest(draft / name) for name in files_below(draft)}
         if not same:
-            about = {"name": job.name, "recipe": job.recipe, "ingredients": job.ingredients}
+            about = {"name": job.name, "recipe": context.recipe, "ingredients": job.ingredients}
             store.seal(draft, job_id, **about, provenance=context.provenance)
     if not job.shards and context.images_computed != 0:
         record = {

@@ -82,9 +82,12 @@ def trained_classes(context: Context) -> list[str]:
     return numbered + sorted(names.difference(numbered))
 
 
-def read_proposals(context: Context, split: str, image: ImageFile, *, cut: bool = True) -> np.ndarray:
-    boxes = np.load(context.need(f"proposals/{split}") / f"{image.digest}.npy").astype(np.float32)
-    if not cut:
-        return boxes
-    params = context.params.proposals
-    return boxes[: (split == "train" and params.max_train_boxes) or params.max_boxes]
+def read_proposals(context: Context, image: ImageFile, *, cut: bool = True) -> np.ndarray:
+    boxes = np.load(context.need("proposals") / f"{image.digest}.npy").astype(np.float32)
+    return boxes[: proposals_used(context)] if cut else boxes
+
+
+def proposals_used(context: Context) -> int:
+    """For each image. A stage declares only the limits that apply to its proposals: see `graph.cut`."""
+    values = context.job.values
+    return values.get("proposals.max_train_boxes") or values.get("proposals.max_boxes") or 2**31 - 1

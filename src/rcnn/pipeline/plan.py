@@ -121,7 +121,8 @@ class _Planner:
     def add(self, stage: Stage) -> Job:
         name, _, split = stage.name.partition("/")
         needs = {need: self.results[need].id for need in stage.needs}
-        needs |= {"network": self.results[stage.network].id} if stage.network else {}
+        roles = {"proposals": stage.proposals, "network": stage.network}
+        needs |= {role: self.results[other].id for role, other in roles.items() if other}
         inputs, values = {wanted: self.inputs[wanted] for wanted in stage.inputs}, self._values(stage.params)
         # The code of a block of parameters may work out further values.
         blocks: list[type] = [
@@ -140,8 +141,8 @@ class _Planner:
             gpu=stage.gpu and self.inputs["runtime"]["device"] != "cpu",
             dataset=self.results["dataset"].id if any(map(is_listing, inputs)) else None,
         )  # fmt: skip
-        if split:
-            count = 1 if "proposals" in inputs else self._shard_count(self.images[split], gpu=job.gpu)
+        if stage.sharded:
+            count = self._shard_count(self.images[split], gpu=job.gpu)
             shards = [
                 replace(job, id=f"{job.id}-{index + 1}of{count}", shard=(index, count))
                 for index in range(count)

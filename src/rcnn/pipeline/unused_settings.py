@@ -22,6 +22,7 @@ SWITCHES = (
     "finetune.steps=1000",
     "detect.rescore=false",
     "proposals.file=null",
+    "proposals.mode=turbo",
 )
 
 

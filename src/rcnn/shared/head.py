@@ -12,31 +12,44 @@ from rcnn.networks.catalogue import describe, pool5_bins
 from rcnn.networks.devices import upload
 from rcnn.networks.packing import Packed
 from rcnn.params.schema import FeatureParams
+from rcnn.shared.map_regions import DETAIL_CHANNELS
 from rcnn.shared.pooling import SMALLEST_SIDE, pool
+from rcnn.shared.proposer import Proposer
+from rcnn.shared.pyramid import FINE_CHANNELS, STRIDES, Pyramid
 
 NARROW_CHANNELS = 96
+THIN_CHANNELS = 48  # pooled beside the fine level, since fc6 is most of the work
 MAP_DROPOUT, FC_DROPOUT = 0.2, 0.1
 OFFSET_SCALE = 0.2  # about the spread of the regression targets
 
 
 class Maps(NamedTuple):
-    narrow: torch.Tensor  # (h, w, NARROW_CHANNELS)
+    narrow: torch.Tensor  # (h, w, C)
     evidence: torch.Tensor  # (h, w, 1 + classes): each cell's own vote
+    levels: Sequence[torch.Tensor]  # the pyramid, with features.map_detail
 
 
 class MapHead(nn.Module):
     mean: torch.Tensor  # of each channel of the training maps
     std: torch.Tensor
 
-    def __init__(self, channels: int, width: int, classes: int, params: FeatureParams) -> None:
+    def __init__(
+        self, channels: int, width: int, classes: int, params: FeatureParams, *, proposes: bool
+    ) -> None:
         super().__init__()
         self.bins, self.context = pool5_bins(params), params.map_context
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("std", torch.ones(channels))
+        channels -= DETAIL_CHANNELS * params.map_detail
         self.project = nn.Linear(channels, NARROW_CHANNELS)
         self.conv = nn.Conv2d(NARROW_CHANNELS, NARROW_CHANNELS, 3, padding=1)
-        self.fc6 = nn.Linear(NARROW_CHANNELS * self.bins**2, width)
-        self.geometry = nn.Linear(6, width)
+        self.pyramid = Pyramid(NARROW_CHANNELS) if params.map_detail else None
+        self.thin = nn.Linear(NARROW_CHANNELS, THIN_CHANNELS) if params.map_detail else nn.Identity()
+        self.proposer = Proposer([FINE_CHANNELS, *[NARROW_CHANNELS] * len(STRIDES[1:])]) if proposes else None
+        self.fc6 = nn.Linear(
+            (THIN_CHANNELS + FINE_CHANNELS if params.map_detail else NARROW_CHANNELS) * self.bins**2, width
+        )
+        self.geometry = nn.Linear(2 if params.map_detail else 6, width)
         self.fc7 = nn.Linear(width, width)
         self.softmax = nn.Linear(width, 1 + classes)
         # A linear path from the backbone's last layer learns classes from few objects, which fc6 and fc7 do not.
@@ -48,28 +61,38 @@ class MapHead(nn.Module):
 
     def prepare(self, stored: Packed, random: np.random.Generator | None = None) -> Maps:
         """The work that is done once an image. `random` turns dropout on."""
-        device, dtype = self.mean.device, self.mean.dtype
-        gain = _dropout(1 / self.std.float(), MAP_DROPOUT, random)  # drops whole channels
+        device, dtype, channels = self.mean.device, self.mean.dtype, self.project.in_features
+        gain = 1 / self.std.float()
+        gain[:channels] = _dropout(gain[:channels], MAP_DROPOUT, random)  # drops whole channels
         scales = upload(stored.scales, device) * gain
         values = upload(stored.values, device).flatten(1).T.contiguous().to(dtype)
-        cells = torch.addcmul((-self.mean * gain).to(dtype), values, scales.to(dtype)).view(
-            *stored.values.shape[1:], -1
-        )
-        narrow = self.project(cells)
+        cells = torch.addcmul((-self.mean * gain).to(dtype), values, scales.to(dtype))
+        cells = cells.view(*stored.values.shape[1:], -1)
+        narrow = self.project(cells[..., :channels])
         narrow = narrow + self.conv(gelu(narrow)[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[0]
-        return Maps(narrow, self.evidence(cells[..., -self.evidence.in_features :].contiguous()))
+        levels = self.pyramid(narrow, cells[..., channels:]) if self.pyramid else []
+        last_layer = cells[..., channels - self.evidence.in_features : channels].contiguous()
+        return Maps(self.thin(levels[1] if levels else narrow), self.evidence(last_layer), levels)
 
     def forward(
-        self, images: Sequence[tuple[Maps, torch.Tensor]], random: np.random.Generator | None = None
+        self, maps: Maps, boxes: torch.Tensor, random: np.random.Generator | None = None
     ) -> dict[str, torch.Tensor]:
-        """Every layer, for the boxes of all images in turn. Boxes are fractions of their image."""
+        """Every layer, for boxes in fractions of the map."""
         pool5 = torch.cat(
-            [pool(maps.narrow, boxes, self.bins, self.context) for maps, boxes in images]
-        ).flatten(1)
-        evidence = torch.cat([pool(maps.evidence, boxes, 1, 0) for maps, boxes in images]).flatten(1)
-        boxes = torch.cat([boxes for _, boxes in images])
+            [
+                pool(each, boxes, self.bins, self.context).flatten(1)
+                for each in (maps.narrow, *maps.levels[:1])
+            ],
+            1,
+        )
+        evidence = pool(maps.evidence, boxes, 1, 0).flatten(1)
         sides = (boxes[:, 2:] - boxes[:, :2]).clamp(min=SMALLEST_SIDE)
-        geometry = torch.cat([boxes * 2 - 1, sides.log() + 1.5], 1).to(pool5.dtype)  # each about zero-centred
+        if self.pyramid:  # it runs on parts of large maps, so only the size in cells has a meaning
+            rows, columns, _ = maps.narrow.shape
+            geometry = torch.stack([sides[:, 0] * columns, sides[:, 1] * rows], 1).log() - 1.5
+        else:
+            geometry = torch.cat([boxes * 2 - 1, sides.log() + 1.5], 1)  # each about zero-centred
+        geometry = geometry.to(pool5.dtype)
         fc6 = relu(layer_norm(self.fc6(pool5) + self.geometry(geometry), (self.fc6.out_features,)))
         fc7 = relu(self.fc7(_dropout(fc6, FC_DROPOUT, random)))
         logits, offsets = (

@@ -1,8 +1,11 @@
 """Fast R-CNN's method: the network runs once on the image. `methods.py` says what each name here is for."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from rcnn.graph import BACKBONE, SPLITS, Stage, detecting, keys, learner, proposing
+from rcnn.errors import RcnnError
+from rcnn.graph import BACKBONE, DATASET, SPLITS, Stage, detecting, keys, learner, proposals_from_images
 from rcnn.networks.catalogue import describe
 from rcnn.networks.hardware import Hardware
 from rcnn.networks.network import Network
@@ -10,33 +13,67 @@ from rcnn.networks.packing import Packed
 from rcnn.networks.regions import Extractor, LayerReader, Regions
 from rcnn.networks.runtime import Runtime, choose_runtime
 from rcnn.params.schema import FeatureParams, Params
-from rcnn.shared.map_regions import MapRegions
+from rcnn.shared.map_regions import DETAIL_CHANNELS, MapRegions
+from rcnn.shared.scale import USUAL_SIZE
 lazy from rcnn.shared.map_readers import HeadReader, PoolingReader
 lazy from rcnn.shared.maps import MapExtractor
 
-POOLING = ("features.bins", "features.map_context")
+SCALE = ("features.map_size", "features.map_scale", "features.map_tile")
+POOLING = ("features.bins", "features.map_context", "features.map_detail")
 
 
 def list_stages(params: Params) -> list[Stage]:
-    stages = [*proposing(params), Stage("weights", ("features.backbone",), inputs=("weights",))]
+    learned, tuned = params.proposals.learned, params.finetune.steps > 0
+    if learned and not (tuned and params.features.map_detail):
+        raise RcnnError(
+            "proposals.mode: learned needs finetune.steps above 0 and features.map_detail: true. "
+            "Set those, or use selective search with proposals.mode: turbo."
+        )
+    views = ("features.map_views",) if tuned else ()  # only the head learns from further views
+    stages = [
+        DATASET,
+        *(proposals_from_images(params, split) for split in SPLITS if not learned),
+        Stage("weights", ("features.backbone",), inputs=("weights",)),
+        Stage("scale", ("features.backbone", *SCALE, *views), inputs=("train_labels",)),
+    ]
     stages += [
         Stage(
             f"features/{split}",
-            (*BACKBONE, "features.map_size", "features.compact"),
+            (*BACKBONE, "features.map_tile", "features.map_detail", "features.compact"),
+            needs=("scale",),
             network="weights",
             inputs=("runtime", f"{split}_images"),
             gpu=True,
+            sharded=True,
             function="of_each_image",
         )
         for split in SPLITS
     ]
-    network = "weights"
-    if params.finetune.steps:
-        stages.append(
-            learner("finetune_head", (*POOLING, *keys("finetune")), params, network=network, gpu=True)
+    if tuned:
+        head = learner(
+            "finetune_head",
+            (*POOLING, "features.map_tile", *keys("finetune")),
+            params,
+            network="weights",
+            gpu=True,
         )
-        network = "finetune_head"
-    return stages + detecting(params, network, POOLING, gpu_for_pool5=True)
+        head = replace(head, needs=(*head.needs, "scale"))
+        stages.append(replace(head, proposals=None, function="with_proposals") if learned else head)
+    if learned:
+        trains_more = params.model.scores == "svm" or params.model.boxes == "ridge"
+        stages += [
+            Stage(
+                f"learned_proposals/{split}",
+                (*BACKBONE, *POOLING, "proposals.max_boxes"),
+                needs=(f"features/{split}",),
+                network="finetune_head",
+                inputs=("runtime", f"{split}_images"),
+                gpu=True,
+            )
+            for split in (SPLITS if trains_more else ["test"])
+        ]
+    network = "finetune_head" if tuned else "weights"
+    return stages + detecting(params, network, POOLING, gpu_for_pool5=True, settled_by=("scale",))
 
 
 def runtime_for(params: FeatureParams, hardware: Hardware | None = None) -> Runtime:
@@ -62,5 +99,8 @@ def make_regions(boxes: np.ndarray, width: int, height: int, stored: Packed) -> 
 
 def stored_bytes(params: FeatureParams, boxes: int) -> float:
     backbone = describe(params.backbone)
-    values = (params.map_size / backbone.stride) ** 2 * backbone.layers * backbone.channels
+    size = USUAL_SIZE if params.map_size == "auto" else params.map_size
+    values = (size / backbone.stride) ** 2 * (
+        backbone.layers * backbone.channels + DETAIL_CHANNELS * params.map_detail
+    )
     return values * (1 if params.compact else 4)

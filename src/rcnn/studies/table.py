@@ -99,8 +99,8 @@ def _test_ids(plan: Plan) -> list[str]:
 
 def _mabo(plan: Plan) -> np.ndarray:
     context = plan.context("recall")
-    labelled, used = read_labelled(context, "test"), plan.params.proposals.max_boxes
-    proposals = (read_proposals(context, "test", image, cut=False)[:used] for _, image in labelled)
+    labelled = read_labelled(context, "test")
+    proposals = (read_proposals(context, image) for _, image in labelled)
     return resampled_mabo([sample for sample, _ in labelled], proposals)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
 from rcnn.errors import RcnnError
 from rcnn.networks.hardware import X86, Hardware
@@ -22,10 +23,12 @@ from rcnn.params.schema import FinetuneParams
 from rcnn.progress import progress, say
 from rcnn.tensor_file import Arrays, prefixed, under
 from rcnn.training.checkpoints import Checkpoints
+from rcnn.training.muon import Muon, suits_muon
 
 CHECKPOINT_SECONDS = 120
 LOSS_POINTS = 100
 NEW_LAYER_RATE = 10  # layers that start from random values learn this much faster, as in the released code
+MUON_RATE = 3  # times finetune.learning_rate
 # Without decay_steps the rate rises, holds, and falls to zero over the last part of the steps.
 WARM_UP_STEPS, FALLING_PART = 50, 0.7
 
@@ -37,26 +40,28 @@ def descend[Batch](
     set_gradients: Callable[[Batch], float],
     params: FinetuneParams,
     checkpoints: Checkpoints,
+    dtype: torch.dtype,
 ) -> list[dict[str, float]]:
     """Train `model`, of which `new` are untrained. `set_gradients(load(step))` returns that step's loss.
 
     The next batches are loaded on a thread while a step runs.
     Returns the loss curve, averaged down to about `LOSS_POINTS` rows.
     """
-    optimiser = _optimiser(model, set(new), params)
-    losses = _resume(model, optimiser, checkpoints.load())
+    optimisers = _optimisers(model, set(new), params, dtype)
+    losses = _resume(model, optimisers, checkpoints.load())
     saved_at = time.monotonic()
     steps = range(len(losses), params.steps)
     batches = progress(ordered_map(load, steps, 1), "Fine-tuning", params.steps, "step", len(losses))
     for step, batch in zip(steps, batches, strict=True):
-        for group in optimiser.param_groups:
+        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = group["base_rate"] * rate_factor(step, params)
         losses.append(set_gradients(batch))
         if not math.isfinite(losses[-1]):
             raise RcnnError(f"Fine-tuning diverged at step {step + 1}. Lower finetune.learning_rate.")
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            checkpoints.save(_snapshot(model, optimiser, losses))
+            checkpoints.save(_snapshot(model, optimisers, losses))
             saved_at = time.monotonic()
     spans = np.array_split(np.arange(params.steps), min(params.steps, LOSS_POINTS))
     return [
@@ -99,34 +104,59 @@ def training_type(runtime: Runtime, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native and runtime.float_precision != "float32" else torch.float32
 
 
-def _optimiser(model: nn.Module, new: set[nn.Parameter], params: FinetuneParams) -> torch.optim.Optimizer:
-    groups = [
-        {
-            "params": [p for p in model.parameters() if (p in new) == is_new],
-            "base_rate": params.learning_rate * factor,
-        }
-        for is_new, factor in ((False, 1), (True, NEW_LAYER_RATE))
-    ]
+def _optimisers(
+    model: nn.Module, new: set[nn.Parameter], params: FinetuneParams, dtype: torch.dtype
+) -> list[Optimizer]:
+    """With `muon`, AdamW takes the weights that do not suit it."""
+
+    def groups(weights: Sequence[nn.Parameter], rate: float) -> list[dict[str, Any]]:
+        return [
+            {
+                "params": [weight for weight in weights if (weight in new) == is_new],
+                "base_rate": rate * factor,
+            }
+            for is_new, factor in ((False, 1), (True, NEW_LAYER_RATE))
+        ]
+
+    rate, decay = params.learning_rate, params.weight_decay
     if params.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, weight_decay=params.weight_decay, fused=True)
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=params.weight_decay, fused=True)
+        return [
+            torch.optim.SGD(
+                groups(list(model.parameters()), rate), momentum=0.9, weight_decay=decay, fused=True
+            )
+        ]
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for name, weight in model.named_parameters():
+        (matrices if params.optimiser == "muon" and suits_muon(name, weight) else others).append(weight)
+    adamw = torch.optim.AdamW(groups(others, rate), betas=(0.9, 0.99), weight_decay=decay, fused=True)
+    return [adamw, Muon(groups(matrices, MUON_RATE * rate), decay, dtype)]
 
 
-def _snapshot(model: nn.Module, optimiser: torch.optim.Optimizer, losses: list[float]) -> Arrays:
+def _states(
+    model: nn.Module, optimisers: Sequence[Optimizer]
+) -> Iterator[tuple[str, nn.Parameter, dict[str, Any]]]:
+    """Each weight's name, the weight, and what its optimiser remembers of it."""
+    owners = {
+        weight: each for each in optimisers for group in each.param_groups for weight in group["params"]
+    }
+    return ((name, weight, owners[weight].state[weight]) for name, weight in model.named_parameters())
+
+
+def _snapshot(model: nn.Module, optimisers: Sequence[Optimizer], losses: list[float]) -> Arrays:
     arrays = prefixed("model", to_arrays(model)) | {"losses": np.array(losses)}
-    for name, parameter in model.named_parameters():
-        state = {key: value.cpu().numpy() for key, value in optimiser.state[parameter].items()}
-        arrays |= prefixed(f"optimiser.{name}", state)
+    for name, _, state in _states(model, optimisers):
+        arrays |= prefixed(f"optimiser.{name}", {key: value.cpu().numpy() for key, value in state.items()})
     return arrays
 
 
-def _resume(model: nn.Module, optimiser: torch.optim.Optimizer, arrays: Arrays | None) -> list[float]:
+def _resume(model: nn.Module, optimisers: Sequence[Optimizer], arrays: Arrays | None) -> list[float]:
     if arrays is None:
         return []
     model.load_state_dict(to_tensors(under("model", arrays)))
-    for name, parameter in model.named_parameters():
+    for name, weight, state in _states(model, optimisers):
         for key, value in to_tensors(under(f"optimiser.{name}", arrays)).items():
-            like = torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
-            optimiser.state[parameter][key] = like.detach()
+            like = torch.empty_like(weight).copy_(value) if value.ndim else value.to(weight.device)
+            state[key] = like.detach()
     say(f"Fine-tuning resumes from the checkpoint at step {len(arrays['losses'])}.")
     return arrays["losses"].tolist()

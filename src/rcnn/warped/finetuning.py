@@ -77,5 +77,7 @@ def finetune(
         model = nn.ModuleDict({"backbone": backbone.model, "head": head.to(device)})
         say(f"Layers that the weights lack, initialised at random and trained here: {', '.join(new)}.")
         untrained = [weight for name in new for weight in head[name].parameters()]
-        losses = descend(model, untrained, load, set_gradients, params, checkpoints)
+        losses = descend(
+            model, untrained, load, set_gradients, params, checkpoints, training_type(runtime, device)
+        )
     return Network(network.origin, to_arrays(backbone.model), to_arrays(head)), losses

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rcnn.errors import RcnnError
-from rcnn.graph import BACKBONE, SPLITS, Stage, cut, detecting, keys, proposing
+from rcnn.graph import BACKBONE, DATASET, SPLITS, Stage, cut, detecting, keys, proposals_from_images
 from rcnn.networks.catalogue import describe, pool5_bins
 from rcnn.networks.hardware import Hardware
 from rcnn.networks.network import Network
@@ -21,6 +21,8 @@ MOST_BOXES = 10_000  # that selective search finds in an image
 def list_stages(params: Params) -> list[Stage]:
     if params.model.boxes == "head":
         raise RcnnError("model.boxes: head needs features.regions: shared; use ridge")
+    if params.proposals.learned:
+        raise RcnnError("proposals.mode: learned needs features.regions: shared; use fast or turbo")
     if params.detect.rescore:
         raise RcnnError("detect.rescore: scoring new boxes needs features.regions: shared")
     networks = [Stage("weights", ("features.backbone",), inputs=("weights",))]
@@ -29,8 +31,12 @@ def list_stages(params: Params) -> list[Stage]:
             Stage("weights", ("features.backbone",), inputs=("weights",), function="for_finetuning"),
             Stage(
                 "finetune",
-                (*WARP, *cut(params, "train"), *keys("finetune", but=("finetune.max_epochs",))),
-                needs=("proposals/train",),
+                (
+                    *WARP,
+                    *cut(params, "train"),
+                    *keys("finetune", but=("finetune.max_epochs", "finetune.mirror_maps")),
+                ),
+                proposals="proposals/train",
                 network="weights",
                 inputs=("runtime", "train_labels"),
                 gpu=True,
@@ -41,15 +47,17 @@ def list_stages(params: Params) -> list[Stage]:
         Stage(
             f"features/{split}",
             (*WARP, *cut(params, split), "features.compact"),
-            needs=(f"proposals/{split}",),
+            proposals=f"proposals/{split}",
             network=network,
             inputs=("runtime", listing),  # a training image's objects are regions too
             gpu=True,
+            sharded=True,
             function="of_each_region",
         )
         for split, listing in zip(SPLITS, ("train_labels", "test_images"), strict=True)
     ]
-    return [*proposing(params), *networks, *features, *detecting(params, network, (), gpu_for_pool5=False)]
+    proposals = [proposals_from_images(params, split) for split in SPLITS]
+    return [DATASET, *proposals, *networks, *features, *detecting(params, network, (), gpu_for_pool5=False)]
 
 
 def runtime_for(params: FeatureParams, hardware: Hardware | None = None) -> Runtime:

@@ -4,6 +4,7 @@ import numpy as np
 
 from rcnn.evaluation.average_precision import Evaluation, evaluate
 from rcnn.evaluation.coco import coco_ap, coco_notes
+from rcnn.evaluation.diagnosis import diagnose
 from rcnn.evaluation.stored_detections import WITH_BBOX, WITHOUT_BBOX, load_detections
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.listings import read_labelled
@@ -31,7 +32,12 @@ def run(context: Context) -> None:
     context.write_json("metrics.json", _rounded(means) | {"ap": _rounded(after.ap), "proposals": proposals})
     context.write_json("provenance.json", context.provenance | {"backbone": model["backbone"]})
     context.write_plot("precision_recall", ("recall", "precision"), _mean_curve(after))
-    for note in coco_notes(samples):
+    training = [sample for sample, _ in read_labelled(context, "train")]
+    too_small = context.read_json("scale", "objects.json")["too_small"] if "scale" in context.job.needs else 0
+    context.write_json(
+        "diagnosis.json", reasons := diagnose(after.ap, training, proposals["recall"], too_small)
+    )
+    for note in coco_notes(samples) + reasons:
         say(note)
     say(f"mAP {100 * after.map:.1f}, and {100 * before.map:.1f} without box regression")
 

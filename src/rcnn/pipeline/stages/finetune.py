@@ -12,7 +12,7 @@ def run(context: Context) -> None:
     samples, images = zip(*read_labelled(context, "train", with_paths=True), strict=True)
     sampler = WindowSampler(
         samples,
-        lambda index: read_proposals(context, "train", images[index]),
+        lambda index: read_proposals(context, images[index]),
         trained_classes(context),
         context.params.features,
         context.params.finetune,

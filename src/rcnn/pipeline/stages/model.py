@@ -21,7 +21,11 @@ def run(context: Context) -> None:
             else {}
         )
 
-    classes, settings = tuple(trained_classes(context)), validate(Settings, merge({}, context.job.values))
+    chosen = {"features": context.read_json("scale", "features.json")} if "scale" in context.job.needs else {}
+    classes, settings = (
+        tuple(trained_classes(context)),
+        validate(Settings, merge({}, context.job.values | chosen)),
+    )
     images = np.array([image_fingerprint(image.digest) for _, image in read_labelled(context, "train")])
     model = Model(
         classes,

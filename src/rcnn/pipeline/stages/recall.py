@@ -2,15 +2,15 @@
 
 from rcnn.evaluation.proposals import ProposalQuality, proposal_quality
 from rcnn.pipeline.context import Context
-from rcnn.pipeline.listings import read_labelled, read_proposals
+from rcnn.pipeline.listings import proposals_used, read_labelled, read_proposals
 
 COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 300, 500, 1000, 2000, 5000, 10_000, 20_000)
 REPORTED = (300, 2000)
 
 
 def run(context: Context) -> None:
-    labelled, used = read_labelled(context, "test"), context.params.proposals.max_boxes
-    proposals = (read_proposals(context, "test", image, cut=False) for _, image in labelled)
+    labelled, used = read_labelled(context, "test"), proposals_used(context)
+    proposals = (read_proposals(context, image, cut=False) for _, image in labelled)
     *curve, of_used, of_all = proposal_quality(
         [sample for sample, _ in labelled], proposals, [*COUNTS, used, 2**31 - 1]
     )

@@ -28,6 +28,6 @@ def run_results(context: Context) -> RunResults:
         proposal_curve=context.read_json("recall", "quality.json")["curve"],
         params=params.model_dump(mode="json", by_alias=True, exclude={"run"}),
         provenance=context.read_json("evaluate", "provenance.json"),
-        notes=dataset["notes"],
+        notes=dataset["notes"] + context.read_json("evaluate", "diagnosis.json"),
         **context.read_json("model", "training.json"),
     )
