@@ -38,7 +38,7 @@ def test_comments_docstrings_and_formatting_change_nothing(tiny):
 def test_an_edit_reaches_the_stages_that_can_run_it(tiny):
     for settings, file, definition, expected in [
         ({}, "cli/train.py", "run", set()),
-        ({}, "pipeline/store.py", "Store", set()),
+        ({}, "store/entries.py", "Store", set()),
         ({}, "evaluation/coco.py", "coco_ap", SCORING),
         ({}, "training/regression.py", "ridge", set(AFTER_BBOX)),
         ({}, "training/svm.py", "train_svms", {"svm", "model", *DETECTING}),
@@ -136,7 +136,7 @@ def definition_of(code):
 def is_behind_the_context(module, name):
     """The store, the finding of the user's files, and the checking of all parameters."""
     machinery = (
-        "pipeline.store",
+        "store.entries",
         "pipeline.workspace",
         "pipeline.job",
         "pipeline.inputs",

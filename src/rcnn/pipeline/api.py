@@ -54,9 +54,8 @@ def train(
     source = os.fspath(dataset)
     source = os.path.join(".", source) if Path(source).is_dir() else source  # noqa: PTH118
     values, settings = preset_values(preset), dotted(settings or {})
-    if (
-        values.get("dataset", {}).get("source") != source
-    ):  # a preset's splits and sizes are for its own dataset
+    # A preset's splits and sizes are for its own dataset.
+    if values.get("dataset", {}).get("source") != source:
         values["dataset"] = {"source": source}
     params = validate(Params, merge(values, settings))
     refuse_unused(settings, [params])

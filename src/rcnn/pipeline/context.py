@@ -20,9 +20,9 @@ from rcnn.params.block import Block, validate
 from rcnn.params.schema import Params
 from rcnn.pipeline.inputs import SCENES, user_files
 from rcnn.pipeline.job import Job
-from rcnn.pipeline.store import read_manifest
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import progress
+from rcnn.store.entries import read_manifest
 
 PACKAGES = (
     "liblinear-official",
@@ -49,11 +49,8 @@ class Context:
     @cached_property
     def recipe(self) -> str:
         """A stage may add to it what it learns only when it runs."""
-        return (
-            (read_manifest(self.workspace.store.path(self.job.shards[0])) or {})["recipe"]
-            if self.job.shards
-            else self.job.recipe
-        )
+        shard = self.job.shards and read_manifest(self.workspace.store.path(self.job.shards[0]))
+        return shard["recipe"] if shard else self.job.recipe
 
     @cached_property
     def params(self) -> Params:

@@ -10,10 +10,10 @@ from rcnn.pipeline.context import Context
 from rcnn.pipeline.edits import refusing_edits
 from rcnn.pipeline.job import Job
 from rcnn.pipeline.reasons import reason
-from rcnn.pipeline.store import files_below, link_files
 from rcnn.pipeline.workspace import Workspace
 from rcnn.progress import say
 from rcnn.sources import Sources
+from rcnn.store.entries import files_below, link_files
 
 JOURNAL = "journal.jsonl"  # in the store: a line for each job that really computed
 

@@ -7,7 +7,7 @@ from typing import Any
 from rcnn.graph import BACKBONE
 from rcnn.params.loading import dotted
 from rcnn.pipeline.job import Job
-from rcnn.pipeline.store import Store, read_manifest
+from rcnn.store.entries import Store, read_manifest
 
 KINDS = {"params": "parameter", "inputs": "input", "code": "code in", "needs": "earlier step"}
 MOST_NAMED = 5

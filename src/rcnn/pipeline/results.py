@@ -7,7 +7,7 @@ from rcnn.files import write_atomically
 from rcnn.graph import EXPORTS
 from rcnn.pipeline.execution import ensure
 from rcnn.pipeline.plan import Plan
-from rcnn.pipeline.store import MANIFEST, files_below, link_files, remove
+from rcnn.store.entries import MANIFEST, files_below, link_files, remove
 
 KEYS = "keys"
 SKIPPED = "skipped.txt"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from rcnn.pipeline.claims import Claims
-from rcnn.pipeline.store import Store
+from rcnn.store.claims import Claims
+from rcnn.store.entries import Store
 
 
 @dataclass(frozen=True)

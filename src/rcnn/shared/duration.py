@@ -10,7 +10,7 @@ from rcnn.shared.scale import VIEW_ZOOMS, count_cells, map_shape
 from rcnn.shared.schedule import CROPS_A_STEP, count_steps
 
 SECONDS_A_CELL, SECONDS_A_CROP, SECONDS_A_STEP = 3.6e-4, 0.04, 0.02  # on one core, in bfloat16
-FLOAT32_FACTOR = 2
+FLOAT32_FACTOR = 2.7  # processors without bfloat16 are also older
 
 
 def expected_seconds(
