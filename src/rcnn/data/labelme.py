@@ -72,8 +72,7 @@ def _corners(kind: str, points: object) -> tuple[float, ...]:
     if kind == "circle":  # its centre, and a point on its edge
         (x, y), radius = values[:2], math.dist(values[:2], values[-2:])
         return x - radius, y - radius, x + radius, y + radius
-    left, top, right, bottom = polygon_corners(
-        values
-    )  # a rectangle starts at whichever corner was clicked first
+    # A rectangle starts at whichever corner was clicked first.
+    left, top, right, bottom = polygon_corners(values)
     last_pixel = 1 if kind == "mask" else 0  # a mask's points are its first and last pixels
     return left, top, right + last_pixel, bottom + last_pixel

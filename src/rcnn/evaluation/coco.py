@@ -16,9 +16,8 @@ IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_POINTS = np.linspace(0, 1, 101)
 # pycocotools counts this many for each image and class, which suits COCO's photos but would cut a crowd short.
 MAX_DETECTIONS = 100
-CROWDED_ABOVE = (
-    MAX_DETECTIONS // 2
-)  # objects of a class in an image: true and false detections share the room
+# Objects of a class in an image: true and false detections share the room.
+CROWDED_ABOVE = MAX_DETECTIONS // 2
 
 
 def coco_ap(samples: Sequence[Sample], detections: Sequence[Detections]) -> float:

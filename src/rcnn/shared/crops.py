@@ -50,9 +50,8 @@ def draw_crop(image: Crop, random: np.random.Generator) -> Crop:
     if sides[:2].prod() <= WHOLE_CELLS:
         return image
     size, wanted = np.full(2, SIDE), objects.boxes[~objects.difficult] * sides
-    start = random.uniform(
-        -SIDE / 4, sides[:2] - SIDE * 3 / 4
-    )  # beyond the edges, or they would rarely be seen
+    # It may start beyond the edges, or they would rarely be seen.
+    start = random.uniform(-SIDE / 4, sides[:2] - SIDE * 3 / 4)
     if len(wanted) and random.random() < ON_AN_OBJECT:
         box = wanted[random.integers(len(wanted))]
         size = np.clip(4 * np.ceil(sizes(box) * 1.2 / 4), SIDE, LONGEST_SIDE).astype(int)

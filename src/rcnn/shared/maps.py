@@ -74,9 +74,8 @@ class MapExtractor:
         def work() -> tuple[torch.Tensor, torch.Tensor]:
             maps = backbone.shared_map(backbone.normalise(upload(pixels, device)[None], self.dtype), run)
             shape = pixels.shape[0] // self.stride, pixels.shape[1] // self.stride
-            if (
-                self.params.map_tile and maps.shape[2:] != shape
-            ):  # AlexNet loses a cell, and tiles have to fit
+            # AlexNet loses a cell, and tiles have to fit.
+            if self.params.map_tile and maps.shape[2:] != shape:
                 maps = interpolate(maps, shape, mode="bilinear")
             return quantise(maps[0].float(), torch, compact=self.params.compact)
 

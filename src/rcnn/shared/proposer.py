@@ -108,7 +108,6 @@ def _assign(objects: np.ndarray, columns: int, rows: int) -> tuple[np.ndarray, n
     starts = np.cumsum([0, *shapes.prod(axis=1)])[level, None]
     numbers = (starts + places[..., 1] * shape[..., 0] + places[..., 0])[inside]
     order = np.argsort(np.square(distance).sum(axis=2)[inside], kind="stable")
-    positives, nearest = np.unique(
-        numbers[order], return_index=True
-    )  # the nearest object takes a shared anchor
+    # The nearest object takes a shared anchor.
+    positives, nearest = np.unique(numbers[order], return_index=True)
     return positives, np.broadcast_to(matched[:, None], inside.shape)[inside][order][nearest]

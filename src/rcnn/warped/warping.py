@@ -63,9 +63,8 @@ def warp(
     if not limits:
         return warped
     pixel, edges = np.arange(size) + 0.5, np.concatenate(limits)[..., None]
-    columns, rows = upload((pixel >= edges[:, :2]) & (pixel <= edges[:, 2:]), device).unbind(
-        1
-    )  # each (N, size)
+    # Both are (N, size).
+    columns, rows = upload((pixel >= edges[:, :2]) & (pixel <= edges[:, 2:]), device).unbind(1)
     return torch.where((rows[:, :, None] & columns[:, None])[..., None], warped, warped.new_tensor(fill))
 
 
@@ -89,9 +88,8 @@ def warp_with_torch(
     """The same in floats, for a GPU. All windows of an image are sampled as one tall picture."""
     counts = [len(crops) for crops in batch]
     sides = np.repeat([crops.image.shape[1::-1] for crops in batch], counts, axis=0)
-    windows = (
-        np.concatenate([crops.windows for crops in batch]) * 2 / np.tile(sides, 2) - 1
-    )  # as torch counts
+    # torch counts from -1 to 1.
+    windows = np.concatenate([crops.windows for crops in batch]) * 2 / np.tile(sides, 2) - 1
     start, end = upload(windows.astype(np.float32), device)[:, None, None].chunk(2, dim=3)
     steps = (torch.arange(size, device=device) + 0.5) / size
     grid = torch.addcmul(start, end - start, torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2))
