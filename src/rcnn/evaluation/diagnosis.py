@@ -38,8 +38,7 @@ def diagnose(
     if recall < LOW_RECALL:
         reasons.append(
             f"The proposals cover only {recall:.0%} of the test objects, and the others can hardly be found. "
-            "Selective search misses small and faint objects: try the preset modern. "
-            "Learned proposals need more examples."
+            "Selective search misses small and faint objects, which learned proposals find, given enough examples."
         )
     return reasons or [
         "The result is poor, though objects are many and proposed. See the report's worst errors for wrong labels."
