@@ -73,7 +73,7 @@ def mean_ap(model: Model, detect: Context, labelled: list) -> float:
     scorer = Scorer(model, detect.runtime)
 
     def run(pair: tuple) -> object:
-        regions = read_regions(detect, pair[1], None, shared=model.settings.features.regions == "shared")
+        regions = read_regions(detect, pair[1], None)
         return scorer.detect_without_regression(regions, scorer.candidates(regions))
 
     with scorer.repeatable():
