@@ -120,7 +120,7 @@ def test_a_newer_format_is_refused(trained):
 
 
 def test_the_built_in_model_finds_what_is_in_the_sample_photographs():
-    """Downloads DINOv2 on first use. The file is also the released sample of model format 1."""
+    """Downloads DINOv2 on first use."""
     person, cat = rcnn.Detector.load().detect([skimage.data.astronaut(), skimage.data.chelsea()])
     assert (person.labels[0], cat.labels[0]) == ("person", "cat")
     assert pairwise_iou(person.boxes[:1], np.array([[20, 15, 365, 512]])) > 0.7
