@@ -82,7 +82,7 @@ def finetune_head(
         # Converted once a step. Autocast would convert fc6 and its gradient at each of four uses.
         working = deepcopy(head).to(training_type(runtime, device))
         say("The layers above the shared map are initialised at random and trained here.")
-        losses = descend(head, [], load, set_gradients, params, checkpoints, working.mean.dtype)
+        losses = descend(head, [], load, set_gradients, params, checkpoints, working.mean.dtype, run)
     # Half precision halves the model file, and is finer than the bfloat16 that the head mostly runs in.
     arrays = {
         name: array.astype(np.float16) if array.ndim > 1 else array for name, array in to_arrays(head).items()

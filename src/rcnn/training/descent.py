@@ -14,6 +14,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from rcnn.errors import RcnnError
+from rcnn.networks.backbone import Run
 from rcnn.networks.hardware import X86, Hardware
 from rcnn.networks.runtime import Runtime
 from rcnn.networks.torch_settings import repeatable_gpu, repeatable_torch
@@ -41,13 +42,14 @@ def descend[Batch](
     params: FinetuneParams,
     checkpoints: Checkpoints,
     dtype: torch.dtype,
+    run: Run,
 ) -> list[dict[str, float]]:
     """Train `model`, of which `new` are untrained. `set_gradients(load(step))` returns that step's loss.
 
     The next batches are loaded on a thread while a step runs.
     Returns the loss curve, averaged down to about `LOSS_POINTS` rows.
     """
-    optimisers = _optimisers(model, set(new), params, dtype)
+    optimisers = _optimisers(model, set(new), params, dtype, run)
     losses = _resume(model, optimisers, checkpoints.load())
     saved_at = time.monotonic()
     steps = range(len(losses), params.steps)
@@ -105,7 +107,7 @@ def training_type(runtime: Runtime, device: torch.device) -> torch.dtype:
 
 
 def _optimisers(
-    model: nn.Module, new: set[nn.Parameter], params: FinetuneParams, dtype: torch.dtype
+    model: nn.Module, new: set[nn.Parameter], params: FinetuneParams, dtype: torch.dtype, run: Run
 ) -> list[Optimizer]:
     """With `muon`, AdamW takes the weights that do not suit it."""
 
@@ -130,7 +132,7 @@ def _optimisers(
     for name, weight in model.named_parameters():
         (matrices if params.optimiser == "muon" and suits_muon(name, weight) else others).append(weight)
     adamw = torch.optim.AdamW(groups(others, rate), betas=(0.9, 0.99), weight_decay=decay, fused=True)
-    return [adamw, Muon(groups(matrices, MUON_RATE * rate), decay, dtype)]
+    return [adamw, Muon(groups(matrices, MUON_RATE * rate), decay, dtype, run)]
 
 
 def _states(

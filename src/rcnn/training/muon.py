@@ -4,10 +4,13 @@ torch's own takes no convolutions, and always multiplies in bfloat16, which many
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
+
+from rcnn.networks.backbone import Run
 
 MOMENTUM = 0.95
 ITERATIONS, COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)
@@ -23,22 +26,26 @@ def suits_muon(name: str, weight: nn.Parameter) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: Iterable[dict[str, Any]], weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(
+        self, groups: Iterable[dict[str, Any]], weight_decay: float, dtype: torch.dtype, run: Run = map
+    ) -> None:
+        """`run` may spread the weights over threads."""
         super().__init__(groups, {"weight_decay": weight_decay})
-        self.dtype = dtype
+        self.dtype, self.run = dtype, run
 
-    @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
-                momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-                update = orthogonal(weight.grad.lerp(momentum, MOMENTUM).flatten(1).to(self.dtype))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(
-                    update.reshape(weight.shape), alpha=-group["lr"] * UPDATE_SIZE * max(update.shape) ** 0.5
-                )
+            list(self.run(partial(self._update, group["lr"], group["weight_decay"]), group["params"]))
+
+    @torch.no_grad()
+    def _update(self, rate: float, decay: float, weight: nn.Parameter) -> torch.Tensor:
+        assert weight.grad is not None
+        if not self.state[weight]:
+            self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
+        update = orthogonal(weight.grad.lerp(momentum, MOMENTUM).flatten(1).to(self.dtype))
+        weight.mul_(1 - rate * decay)
+        return weight.add_(update.reshape(weight.shape), alpha=-rate * UPDATE_SIZE * max(update.shape) ** 0.5)
 
 
 def orthogonal(matrix: torch.Tensor) -> torch.Tensor:

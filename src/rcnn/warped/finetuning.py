@@ -78,6 +78,6 @@ def finetune(
         say(f"Layers that the weights lack, initialised at random and trained here: {', '.join(new)}.")
         untrained = [weight for name in new for weight in head[name].parameters()]
         losses = descend(
-            model, untrained, load, set_gradients, params, checkpoints, training_type(runtime, device)
+            model, untrained, load, set_gradients, params, checkpoints, training_type(runtime, device), run
         )
     return Network(network.origin, to_arrays(backbone.model), to_arrays(head)), losses
