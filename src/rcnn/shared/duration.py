@@ -9,7 +9,7 @@ from rcnn.params.schema import FeatureParams, FinetuneParams
 from rcnn.shared.scale import VIEW_ZOOMS, count_cells, map_shape
 from rcnn.shared.schedule import CROPS_A_STEP, count_steps
 
-SECONDS_A_CELL, SECONDS_A_CROP, SECONDS_A_STEP = 3.6e-4, 0.04, 0.02  # on one core, in bfloat16
+SECONDS_A_CELL, SECONDS_A_CROP, SECONDS_A_STEP = 3.6e-4, 0.05, 0.02  # on one core, in bfloat16
 FLOAT32_FACTOR = 2.7  # processors without bfloat16 are also older
 
 

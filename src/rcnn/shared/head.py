@@ -18,7 +18,6 @@ from rcnn.shared.proposer import Proposer
 from rcnn.shared.pyramid import FINE_CHANNELS, STRIDES, Pyramid
 
 NARROW_CHANNELS = 96
-THIN_CHANNELS = 48  # pooled beside the fine level, since fc6 is most of the work
 MAP_DROPOUT, FC_DROPOUT = 0.2, 0.1
 OFFSET_SCALE = 0.2  # about the spread of the regression targets
 
@@ -44,12 +43,9 @@ class MapHead(nn.Module):
         self.project = nn.Linear(channels, NARROW_CHANNELS)
         self.conv = nn.Conv2d(NARROW_CHANNELS, NARROW_CHANNELS, 3, padding=1)
         self.pyramid = Pyramid(NARROW_CHANNELS) if params.map_detail else None
-        self.thin = nn.Linear(NARROW_CHANNELS, THIN_CHANNELS) if params.map_detail else nn.Identity()
         self.proposer = Proposer([FINE_CHANNELS, *[NARROW_CHANNELS] * len(STRIDES[1:])]) if proposes else None
-        self.fc6 = nn.Linear(
-            (THIN_CHANNELS + FINE_CHANNELS if params.map_detail else NARROW_CHANNELS) * self.bins**2, width
-        )
-        self.geometry = nn.Linear(2 if params.map_detail else 6, width)
+        self.fc6 = nn.Linear((NARROW_CHANNELS + FINE_CHANNELS * params.map_detail) * self.bins**2, width)
+        self.geometry = nn.Linear(6, width)
         self.fc7 = nn.Linear(width, width)
         self.softmax = nn.Linear(width, 1 + classes)
         # A linear path from the backbone's last layer learns classes from few objects, which fc6 and fc7 do not.
@@ -72,7 +68,7 @@ class MapHead(nn.Module):
         narrow = narrow + self.conv(gelu(narrow)[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[0]
         levels = self.pyramid(narrow, cells[..., channels:]) if self.pyramid else []
         last_layer = cells[..., channels - self.evidence.in_features : channels].contiguous()
-        return Maps(self.thin(levels[1] if levels else narrow), self.evidence(last_layer), levels)
+        return Maps(levels[1] if levels else narrow, self.evidence(last_layer), levels)
 
     def forward(
         self, maps: Maps, boxes: torch.Tensor, random: np.random.Generator | None = None
@@ -87,9 +83,10 @@ class MapHead(nn.Module):
         )
         evidence = pool(maps.evidence, boxes, 1, 0).flatten(1)
         sides = (boxes[:, 2:] - boxes[:, :2]).clamp(min=SMALLEST_SIDE)
-        if self.pyramid:  # it runs on parts of large maps, so only the size in cells has a meaning
-            rows, columns, _ = maps.narrow.shape
-            geometry = torch.stack([sides[:, 0] * columns, sides[:, 1] * rows], 1).log() - 1.5
+        if self.pyramid:  # it runs on parts of large maps, so only lengths in cells have a meaning
+            cells = upload(np.array(maps.narrow.shape[1::-1], np.float32), boxes.device)
+            to_edges = torch.cat([boxes[:, :2] * cells, (1 - boxes[:, 2:]) * cells], 1)
+            geometry = torch.cat([(sides * cells).log() - 1.5, 2 * (-to_edges / 2).exp()], 1)
         else:
             geometry = torch.cat([boxes * 2 - 1, sides.log() + 1.5], 1)  # each about zero-centred
         geometry = geometry.to(pool5.dtype)

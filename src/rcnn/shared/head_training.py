@@ -31,6 +31,7 @@ REFINED_WEIGHT = 0.5
 PROPOSAL_CANDIDATES = 500
 # The last steps see no mirrored maps, and so learn which way up things are.
 MIRRORED_SHARE, MIRRORED_PART = 0.75, 0.75
+MOST_MIRRORED_CELLS = 1_000_000  # a larger set is not learnt by heart, and has better uses for the steps
 
 
 def finetune_head(
@@ -49,6 +50,8 @@ def finetune_head(
     """Returns the network with its trained head, and the loss curve. `cells` has the size of each example's map."""
     crops = [crops_in(each) if features.map_detail else 1 for each in cells]
     params = params.model_copy(update={"steps": count_steps(cells, params)})
+    mirrors = params.mirror_maps and sum(cells) <= MOST_MIRRORED_CELLS
+    mirrored_steps = MIRRORED_PART * params.steps if mirrors else 0
     order, device = image_order(crops, params), open_device(runtime)
 
     @lru_cache(2 * CROPS_A_STEP)
@@ -62,7 +65,7 @@ def finetune_head(
         """Of one crop, whatever the core count. They are added in order."""
         random = np.random.default_rng([params.seed, step, place])
         crop = draw_crop(whole, random) if features.map_detail else whole
-        if params.mirror_maps and step < MIRRORED_PART * params.steps and random.random() < MIRRORED_SHARE:
+        if step < mirrored_steps and random.random() < MIRRORED_SHARE:
             crop = mirrored(crop, int(random.integers(1, 8)), detail=features.map_detail)
         loss = _crop_loss(working, crop, params, random) / CROPS_A_STEP
         return loss.item(), torch.autograd.grad(loss, list(working.parameters()))
@@ -104,7 +107,7 @@ def _channel_statistics(examples: Sequence[Example]) -> tuple[np.ndarray, np.nda
 def _crop_loss(
     head: MapHead, crop: Crop, params: FinetuneParams, random: np.random.Generator
 ) -> torch.Tensor:
-    """The head sees proposals. After a search's, it also sees its own refinements of those that it likes."""
+    """As in detection, the head sees proposals, and then its own refinements of those that it likes."""
     maps, truth, proposals = head.prepare(crop.stored, random), crop.objects, crop.proposals
     objects, losses = truth.boxes[~truth.difficult], []
     if head.proposer:
@@ -126,8 +129,6 @@ def _crop_loss(
     jittered = max(1, params.positives // (2 * CROPS_A_STEP))
     proposed = jittered + max(1, params.background // CROPS_A_STEP)
     found = run(boxes := _draw_boxes(objects, proposals, jittered, proposed, random), 1)
-    if head.proposer:  # its proposals are already the boxes that the head likes
-        return torch.stack(losses).sum()
     appeal = np.sqrt(np.nan_to_num(1 - found["softmax"][jittered:, 0].astype(float)).clip(0)) + 1e-3
     liked = jittered + random.choice(proposed, proposed // 2, replace=False, p=appeal / appeal.sum())
     run(_inside(decode(boxes[liked], found["offsets"][liked])), REFINED_WEIGHT)

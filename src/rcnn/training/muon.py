@@ -16,12 +16,12 @@ MOMENTUM = 0.95
 ITERATIONS, COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)
 UPDATE_SIZE = 0.2  # the root mean square of a typical AdamW update, so that their rates compare
 NARROWEST, LARGEST = 32, 300_000
-OUTPUT_LAYERS = ("softmax", "evidence")
+OUTER_LAYERS = ("project", "softmax", "evidence")  # the first and the last
 
 
 def suits_muon(name: str, weight: nn.Parameter) -> bool:
     """Hidden layers, but for the very large, on which it would cost more than the step."""
-    hidden = weight.ndim > 1 and not any(layer in name for layer in OUTPUT_LAYERS)
+    hidden = weight.ndim > 1 and not any(layer in name for layer in OUTER_LAYERS)
     return hidden and min(weight.flatten(1).shape) >= NARROWEST and weight.numel() <= LARGEST
 
 

@@ -14,8 +14,8 @@ finetune:
   steps: 40000
   max_epochs: 16
   positive_iou: 0.55
-  positives: 96
-  background: 112
+  positives: 64
+  background: 96
   mirror_maps: true
   optimiser: muon
   learning_rate: 0.0008
