@@ -56,7 +56,7 @@ def build_parser() -> ArgumentParser:
     train.add_argument("dataset", metavar="DATASET", help=f"{DATASET}, or scenes, voc2007 or bccd")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
     train.add_argument(
-        "--preset", default="modern", metavar="NAME", help="modern (the default), paper or offline"
+        "--preset", default="modern", metavar="NAME", help="modern (the default), search, paper or offline"
     )
     _add_settings(train, "a key of params.yaml that the run uses")
 
