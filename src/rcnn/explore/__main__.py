@@ -13,4 +13,7 @@ if __name__ == "__main__":
         notebook = nbformat.read(path, as_version=4)
         # Without timings, an unchanged result leaves an unchanged file.
         nbclient.execute(notebook, cwd=str(path.parent), record_timing=False)
+        for cell in notebook.cells:
+            if "outputs" in cell:  # libraries' warnings name the folders of whoever ran it
+                cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         write_atomically(path, nbformat.writes(notebook) + "\n")
