@@ -63,7 +63,7 @@ def test_the_next_batch_is_loaded_while_a_step_runs():
         return float(loaded[min(step + 1, 2)].wait(10))
 
     losses = descent.descend(
-        torch.nn.Linear(1, 1), [], load, set_gradients, FinetuneParams(steps=3), Memory()
+        torch.nn.Linear(1, 1), [], load, set_gradients, FinetuneParams(steps=3), Memory(), torch.float32, map
     )
     assert [row["loss"] for row in losses] == [1, 1, 1]
 
