@@ -8,6 +8,7 @@ from rcnn import __version__
 
 DATASET = "a folder of images with VOC, COCO, YOLO, LabelMe, CVAT or CSV labels"
 IMAGES = "image files, or folders of them"
+BUILT_IN = "default: the built-in model of VOC's 20 classes"
 
 
 def build_parser() -> ArgumentParser:
@@ -56,42 +57,79 @@ def build_parser() -> ArgumentParser:
     train.add_argument("dataset", metavar="DATASET", help=f"{DATASET}, or scenes, voc2007 or bccd")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
     train.add_argument(
-        "--preset", default="modern", metavar="NAME", help="modern (the default), search, paper or offline"
+        "--preset",
+        default="modern",
+        metavar="NAME",
+        help="modern (the default), fast, search, paper or offline",
     )
     _add_settings(train, "a key of params.yaml that the run uses")
 
     detect = command(
         "detect",
-        "find objects in images",
+        "find objects in images and videos",
         "photo.jpg --draw out/",
         "photos/ --model my.model --out found.csv",
+        "street.mp4 --classes car,bus --draw out/",
     )
-    detect.add_argument("images", nargs="+", metavar="IMAGES", help=IMAGES)
-    detect.add_argument("--model", type=Path, help="default: the built-in model of VOC's 20 classes")
+    detect.add_argument(
+        "images", nargs="+", metavar="IMAGES", help="image or video files, or folders of them"
+    )
     detect.add_argument(
         "--out",
         type=Path,
         metavar="FILE",
         help="a .json (COCO results) or .csv file, or a folder (VOC results)",
     )
-    detect.add_argument("--draw", type=Path, metavar="DIR", help="write the images here, with their boxes")
     detect.add_argument(
-        "--threshold",
-        type=_score,
-        default=0.5,
-        metavar="SCORE",
-        help="the lowest score to keep (default 0.5)",
+        "--draw", type=Path, metavar="DIR", help="write the images and videos here, with their boxes"
     )
+    detect.add_argument("--crop", type=Path, metavar="DIR", help="write a picture of each object here")
+    detect.add_argument("--classes", metavar="A,B", help="keep only these classes")
+
+    label = command(
+        "label",
+        "write a model's detections as labels, for a person to correct",
+        "new-photos/ --model my.model --format yolo --out to-correct/",
+    )
+    label.add_argument("images", nargs="+", metavar="IMAGES", help=IMAGES)
+    label.add_argument("--format", required=True, choices=("yolo", "coco", "voc", "labelstudio"))
+    label.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+
+    audit = command(
+        "audit", "list a dataset's doubtful labels, likeliest first", "my-dataset", "my-dataset --json"
+    )
+    audit.add_argument("dataset", type=Path, metavar="DATASET", help=DATASET)
+    audit.add_argument("--out", type=Path, metavar="PAGE", help="the page of close-ups to write")
+    _add_settings(audit, "a key of params.yaml, as in train")
+
+    export = command(
+        "export",
+        "write a model as ONNX, or as one file with its backbone inside",
+        "--model my.model --out my.onnx",
+        "--model my.model --out complete.model",
+    )
+    export.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="a name that ends in .onnx, or any other"
+    )
+    export.add_argument(
+        "--size", metavar="WIDTHxHEIGHT", help="the size of the images that the ONNX file is for"
+    )
+
+    info = command("info", "describe a model", "my.model", "my.model --json")
+    info.add_argument("model", type=Path, nargs="?", metavar="MODEL", help=BUILT_IN)
 
     evaluate = command(
         "evaluate",
-        "score a model, or any detector's results",
+        "score a model, compare two, or score any detector's results",
         "my-dataset --model my.model",
+        "my-dataset --model before.model --model after.model",
         "VOC2007 --detections results/ --split test --json",
     )
     evaluate.add_argument("dataset", type=Path, metavar="DATASET", help=DATASET)
     scored = evaluate.add_mutually_exclusive_group(required=True)
-    scored.add_argument("--model", type=Path, help="a model file")
+    scored.add_argument(
+        "--model", type=Path, nargs="+", action="extend", help="a model file, or two to compare"
+    )
     scored.add_argument(
         "--detections", type=Path, metavar="PATH", help="a VOC results folder or a COCO results file"
     )
@@ -100,7 +138,16 @@ def build_parser() -> ArgumentParser:
         "--iou", type=_score, default=0.5, help="the overlap that counts as found (default 0.5)"
     )
 
-    for runs_model in (detect, evaluate):
+    for takes_model in (detect, label, export):
+        takes_model.add_argument("--model", type=Path, help=BUILT_IN)
+    for keeps in (detect, label, evaluate):
+        keeps.add_argument(
+            "--threshold",
+            type=_score,
+            metavar="SCORE",
+            help="the lowest score to keep (default: the model's own)",
+        )
+    for runs_model in (detect, label, evaluate):
         runs_model.add_argument(
             "--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps"
         )

@@ -14,6 +14,7 @@ from rcnn.params.schema import DetectParams, FeatureParams, ModelParams
 from rcnn.tensor_file import Arrays, load_tensors, prefixed, save_tensors, under
 
 FORMAT_VERSION = 2
+USUAL_THRESHOLD = 0.5
 FILE_NAME = "model.safetensors"  # inside a folder that is given as a model
 
 
@@ -42,6 +43,7 @@ class Model:
     provenance: dict[str, Any] = field(default_factory=dict)
     # The training set's own numbering, classes without an object included. Empty if it has none.
     category_ids: dict[str, int] = field(default_factory=dict)
+    threshold: float = USUAL_THRESHOLD  # the lowest score that detection keeps, unless told otherwise
 
     def save(self, path: Path) -> None:
         arrays = (
@@ -52,6 +54,7 @@ class Model:
             "format_version": FORMAT_VERSION,
             "classes": self.classes,
             "category_ids": self.category_ids,
+            "threshold": self.threshold,
             "settings": self.settings.model_dump(mode="json"),
             "backbone": self.network.origin,
             "provenance": self.provenance,
@@ -82,6 +85,7 @@ class Model:
             arrays["trained_on"],
             description["provenance"],
             description["category_ids"],
+            description.get("threshold", USUAL_THRESHOLD),
         )
 
 
