@@ -45,7 +45,7 @@ def detect(command, trained, monkeypatch):
             run.images += 1
             boxes = np.float32([[1, 2, 20, 30], [3, 4, 40, 25]])
             found = Detections(boxes, np.float32([0.75, 0.625]), np.array(["cat", "cup"]))
-            yield found[found.scores >= threshold]
+            yield found[found.scores >= (threshold or 0.5)]
 
     def run(arguments, model=trained.model):
         run.images = 0

@@ -27,7 +27,6 @@ lazy from rcnn.proposals.search import search
 
 ImageSource = str | PathLike[str] | Image.Image | np.ndarray
 
-DEFAULT_THRESHOLD = 0.5
 MOST_SCALE, USUAL_TILE = 100, 48
 VOC_MODEL = Path(__file__).parent / "voc.safetensors"
 
@@ -66,10 +65,10 @@ class Detector:
         self.model.save(Path(path))
 
     @overload
-    def detect(self, images: ImageSource, *, threshold: float = ...) -> Detections: ...  # type: ignore[overload-overlap]
+    def detect(self, images: ImageSource, *, threshold: float | None = ...) -> Detections: ...  # type: ignore[overload-overlap]
     @overload
-    def detect(self, images: Iterable[ImageSource], *, threshold: float = ...) -> list[Detections]: ...
-    def detect(self, images: Any, *, threshold: float = DEFAULT_THRESHOLD) -> Detections | list[Detections]:
+    def detect(self, images: Iterable[ImageSource], *, threshold: float | None = ...) -> list[Detections]: ...
+    def detect(self, images: Any, *, threshold: float | None = None) -> Detections | list[Detections]:
         """The objects that score at least `threshold` in a path, Pillow image or RGB array, or in each of many."""
         one = (
             not isinstance(images, Iterable)
@@ -80,11 +79,12 @@ class Detector:
         return found[0] if one else found
 
     def stream(
-        self, images: Iterable[ImageSource], *, threshold: float = DEFAULT_THRESHOLD
+        self, images: Iterable[ImageSource], *, threshold: float | None = None
     ) -> Iterator[Detections]:
         """Like `detect`, but yields each image's result in turn and holds only a few images at a time."""
         proposed: deque[tuple[np.ndarray, int, int]] = deque()
         params = self.model.settings.proposals
+        lowest = self.model.threshold if threshold is None else threshold
 
         def propose(image: ImageSource) -> tuple[np.ndarray, np.ndarray]:
             pixels = load_image(image)
@@ -100,7 +100,7 @@ class Detector:
             if params.learned:
                 regions = replace(regions, boxes=self._scorer.read.propose(regions, params.max_boxes))
             found = self._scorer.detect(regions, self._scorer.candidates(regions))
-            return found[found.scores >= threshold]
+            return found[found.scores >= lowest]
 
         with self._scorer.repeatable():
             features = self._extract(remembered(), self.workers)
