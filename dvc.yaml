@@ -118,9 +118,9 @@ stages:
       - results/detect
       - results/keys/detect: {cache: false, persist: true}
   evaluate:
-    desc: Average precision, with and without box regression
+    desc: Average precision, and the model with its threshold
     cmd: sh workflow/pipeline.sh stage evaluate
-    deps: [results/keys/dataset, results/keys/scale, results/keys/recall, results/keys/detect, results/inputs/evaluate]
+    deps: [results/keys/dataset, results/keys/scale, results/keys/recall, results/keys/model, results/keys/detect, results/inputs/evaluate]
     params: [evaluate]
     outs:
       - results/evaluate

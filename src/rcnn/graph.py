@@ -25,7 +25,7 @@ ABOUT = {
     "bbox": "One ridge regressor a class",
     "model": "Gather what was learnt into one portable file",
     "detect": "Score, regress and suppress the test regions",
-    "evaluate": "Average precision, with and without box regression",
+    "evaluate": "Average precision, and the model with its threshold",
     "report": "One HTML page about the run",
 }
 # Small files that are also copied to `results/`, for git.
@@ -143,7 +143,7 @@ def detecting(
         Stage(
             "evaluate",
             keys("evaluate"),
-            needs=("detect", "recall", *settled_by),
+            needs=("model", "detect", "recall", *settled_by),
             inputs=("test_labels", "train_labels"),
         ),
         Stage(

@@ -134,12 +134,15 @@ def test_a_run_that_found_nothing_and_logged_nothing(run, with_photos):
     assert (len(page.embedded("svg")), bool(page.embedded("jpeg"))) == (5, with_photos)
 
 
-def test_the_gallery_threshold_has_the_best_f1():
-    a, b, wrong = (0, 0, 9, 9), (20, 20, 29, 29), (50, 50, 59, 59)
-    rows = [("cat", a, 3), ("cat", wrong, 2), ("cat", b, 1), ("cat", wrong, 0)]
-    truth = [sample(("cat", a), ("cat", b))]
-    assert gallery.best_threshold(evaluate(truth, [found(*rows)], ["cat"])) == 1
-    assert gallery.best_threshold(evaluate(truth, [found(*rows, *[("cat", wrong, 1)] * 3)], ["cat"])) == 3
+def test_shows_each_class_at_the_threshold_and_who_chose_it(run):
+    a, b = (0, 0, 9, 9), (20, 20, 29, 29)
+    rows = [found(("cat", a, 0.9), ("cat", b, 0.9), ("dog", b, 0.01))]
+    small = replace(
+        run, samples=[sample(("cat", a), ("dog", b))], classes=("cat", "dog"), mining=[], losses=[]
+    )
+    text = Page(render_report(replace(small, detections=rows, detections_without_bbox=rows))).text
+    assert "cat 1 2 50.0 100.0 66.7 1.00 dog 1 0 - 0.0 0.0 1.00 All classes 2 2 50.0 50.0 50.0 2.00" in text
+    assert "These same test images chose" in text and "Missed 1 cat 1 2 dog 1 No object" in text
 
 
 @pytest.mark.parametrize("size", [(1200, 900), (2000, 21), (333, 37)])

@@ -43,7 +43,7 @@ rule detect:
 
 
 rule evaluate:
-    """Average precision, with and without box regression."""
+    """Average precision, and the model with its threshold."""
     input:
         after("detect", "recall"),
     output:

@@ -16,6 +16,7 @@ from rcnn.tensor_file import Arrays, load_tensors, prefixed, save_tensors, under
 FORMAT_VERSION = 2
 USUAL_THRESHOLD = 0.5
 FILE_NAME = "model.safetensors"  # inside a folder that is given as a model
+NO_IMAGES = np.zeros(0, np.uint64)
 
 
 def image_fingerprint(file_digest: str) -> np.uint64:
@@ -44,12 +45,14 @@ class Model:
     # The training set's own numbering, classes without an object included. Empty if it has none.
     category_ids: dict[str, int] = field(default_factory=dict)
     threshold: float = USUAL_THRESHOLD  # the lowest score that detection keeps, unless told otherwise
+    # The `image_fingerprint` of each test image that chose the threshold. Empty if none did.
+    threshold_images: np.ndarray = field(default_factory=NO_IMAGES.copy)
 
     def save(self, path: Path) -> None:
         arrays = (
             self.network.to_arrays() | prefixed("svm", self.svm) | prefixed("regression", self.regression)
         )
-        arrays["trained_on"] = self.trained_on
+        arrays |= {"trained_on": self.trained_on, "threshold_images": self.threshold_images}
         description = {
             "format_version": FORMAT_VERSION,
             "classes": self.classes,
@@ -86,6 +89,7 @@ class Model:
             description["provenance"],
             description["category_ids"],
             description.get("threshold", USUAL_THRESHOLD),
+            arrays.get("threshold_images", NO_IMAGES),
         )
 
 

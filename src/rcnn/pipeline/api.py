@@ -36,6 +36,7 @@ class Training:
     metrics: dict[str, Any]  # as in results/metrics.json
     dataset: dict[str, Any]  # splits, images and notes
     diagnosis: list[str]  # the likely reasons, if the result is poor
+    at_threshold: dict[str, Any]  # precision, recall, counting error and confusion at the model's threshold
 
 
 def train(
@@ -77,7 +78,7 @@ def train(
             _say_duration(plan, workers)
         for job in plan.results.values():
             ensure(job.id, workspace, workers)
-        write_output(model, (plan.folder("model") / FILE_NAME).read_bytes(), MODEL)
+        write_output(model, (plan.folder("evaluate") / FILE_NAME).read_bytes(), MODEL)
         keep_for(model, plan.jobs, workspace)
         write_output(report, (plan.folder("report") / "report.html").read_bytes(), REPORT)
         return Training(
@@ -86,6 +87,7 @@ def train(
             plan.read_json("evaluate", "metrics.json"),
             summary,
             plan.read_json("evaluate", "diagnosis.json"),
+            plan.read_json("evaluate", "threshold.json"),
         )
 
 

@@ -29,20 +29,6 @@ class Picture:
     detail: str
 
 
-def best_threshold(evaluation: Evaluation) -> float:
-    """The score from which detections have the best F1, all classes together; infinite without detections."""
-    levels, hits = np.unique(-evaluation.hits.scores, return_counts=True)  # F1 rises only at a hit
-    if len(levels) == 0:
-        best = (float(found.scores.max()) for found in evaluation.tables.detections if len(found))
-        return max(best, default=np.inf)
-    mistakes = np.zeros(len(levels) + 1, int)
-    for found in evaluation.mistakes():
-        np.add.at(mistakes, np.searchsorted(levels, -found.scores), 1)
-    objects = (~evaluation.tables.objects.difficult).sum()
-    f1 = 2 * hits.cumsum() / (hits.cumsum() + mistakes[:-1].cumsum() + objects)
-    return float(-levels[f1.argmax()])
-
-
 def whole_images(
     samples: Sequence[Sample], evaluation: Evaluation, threshold: float, count: int
 ) -> list[Picture]:
