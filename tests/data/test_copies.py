@@ -2,7 +2,7 @@
 
 import pytest
 import skimage.data
-from data.folders import IMAGE, read, voc, write
+from data.folders import IMAGE, YOLO_CAT, jpeg, read, voc, write
 from PIL import Image
 
 from rcnn.data.splits import choose_splits, refuse_copies
@@ -93,3 +93,19 @@ def test_check_names_a_copy_that_was_resized_or_saved_again(tmp_path, copy):
         image.save(tmp_path / name, exif=exif)
     (note,) = check_dataset(tmp_path)["notes"]
     assert note.startswith("Images in 'test' that look like") and note.endswith(f"(1): {copy[:-4]} ~ cat")
+
+
+def test_check_names_copies_whose_labels_conflict(tmp_path):
+    labels = {
+        "first": YOLO_CAT,
+        "redrawn": "0 0.31 0.5 0.4 0.48\n",
+        "reclassed": "1" + YOLO_CAT[1:],
+        "moved": "0 0.7 0.5 0.4 0.5\n",
+        "emptied": "",
+    }
+    for other in list(labels)[1:]:
+        files = {f"{name}.txt": labels[name] for name in ("first", other)} | {"third.txt": YOLO_CAT}
+        images = {"first.jpg": IMAGE, f"{other}.jpg": IMAGE, "third.jpg": jpeg((90, 80))}
+        notes = " ".join(check_dataset(write(tmp_path / other, files | images))["notes"])
+        named = f"conflicting labels; keep one of each (1): {' = '.join(sorted(['first', other]))}"
+        assert (named in notes) == (other != "redrawn")

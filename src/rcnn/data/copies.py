@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from rcnn.boxes import pairwise_iou
 from rcnn.data.dataset import Sample
 from rcnn.data.entries import counted
 
 ROBOFLOW_MARK = ".rf."  # `a b.jpg` is exported as `a-b_jpg.rf.<hash>.jpg`, once for each augmentation
+_SAME_BOX = 0.5  # IoU
 
 
 def photo_ids(samples: Iterable[Sample]) -> dict[str, str]:
@@ -44,6 +46,25 @@ def leak_problem(first: str, second: str, pairs: list[str]) -> str:
     if any(ROBOFLOW_MARK in pair for pair in pairs):
         remedy += f" If different photos have the same name before {ROBOFLOW_MARK!r}, rename one."
     return f"{problem}. The score would be false. {remedy}"
+
+
+def conflicting_copies(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """The groups of identical files whose labels disagree. Roboflow's variants may be flipped, and are not compared."""
+    by_id, groups = {sample.id: sample for sample in samples}, defaultdict(list)
+    for key, content in _contents(list(by_id.values())):
+        groups[content].append(by_id[key])
+    return [group for group in groups.values() if not all(_agree(group[0], other) for other in group[1:])]
+
+
+def conflict_notes(conflicts: Sequence[Sequence[Sample]]) -> list[str]:
+    names = [" = ".join(sample.id for sample in copies) for copies in conflicts]
+    return [counted("Copies of one photo with conflicting labels; keep one of each", names)] if names else []
+
+
+def _agree(first: Sample, second: Sample) -> bool:
+    """Whether they label the same objects. Two drawings of a box are never quite the same."""
+    same = (pairwise_iou(first.boxes, second.boxes) >= _SAME_BOX) & (first.labels[:, None] == second.labels)
+    return len(first.boxes) == len(second.boxes) and bool(same.any(axis=0).all() and same.any(axis=1).all())
 
 
 def _contents(samples: list[Sample]) -> Iterator[tuple[str, bytes]]:

@@ -87,13 +87,13 @@ class Finder:
         # Frames of many videos share their names; this spares comparing each with all its namesakes.
         self._by_place: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for path in paths:
-            self._by_stem[name := _fold(stem(path))].append(path)
+            self._by_stem[name := fold(stem(path))].append(path)
             if folders := place(path):
                 self._by_place[*folders, name].append(path)
 
     def closest(self, written: str, origin: str, split: str | None = None) -> list[str]:
         """The file meant by the path `written` in the file `origin`: none, one, or several that tie."""
-        name = _fold(stem(written))
+        name = fold(stem(written))
         named = self._by_place.get((*place(written), name)) or self._by_stem.get(name, [])
         named = [path for path in named if not _crosses_splits(path, written, origin)]
         if len(named) < 2:
@@ -166,7 +166,7 @@ def _split_of_folder(path: str) -> str | None:
     return next(filter(None, map(split_in, reversed(path.split("/")))), None)
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     """Windows ignores case, and macOS stores an accented letter as two characters."""
     return unicodedata.normalize("NFC", name).casefold()
 

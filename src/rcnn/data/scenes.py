@@ -3,13 +3,13 @@
 import math
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from rcnn.data.cutouts import CLASS_NAMES, SUBJECT_PHOTOGRAPHS, TEXTURES, cutout, dyed, photograph
 from rcnn.data.dataset import Sample
+from rcnn.data.writing import voc_annotation
 from rcnn.parallel import ordered_map
 from rcnn.params.dataset import DatasetParams, SceneParams
 from rcnn.progress import progress
@@ -33,7 +33,7 @@ def write_scenes(folder: Path, params: DatasetParams, workers: int = 1) -> None:
     def write(job: tuple[str, int]) -> None:
         image, sample = draw_scene(*job, seed=params.seed, params=params.scenes)
         image.save(images / f"{sample.id}.jpg", quality=85)
-        _as_voc(sample).write(annotations / f"{sample.id}.xml", encoding="utf-8")
+        (annotations / f"{sample.id}.xml").write_bytes(voc_annotation(sample, f"{sample.id}.jpg"))
 
     for part in (images, annotations, lists):
         part.mkdir(parents=True)
@@ -155,20 +155,3 @@ def _visible_boxes(owners: Image.Image, count: int) -> tuple[np.ndarray, np.ndar
     tables = np.eye(256, dtype=int)[1 : count + 1].tolist()
     boxes = [owners.point(table).getbbox() or (0, 0, 0, 0) for table in tables]
     return np.array(boxes, np.float32), np.array(owners.histogram()[1 : count + 1])
-
-
-def _as_voc(sample: Sample) -> ElementTree.ElementTree:
-    def add(parent: ElementTree.Element, tag: str, **fields: object) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for name, value in fields.items():
-            ElementTree.SubElement(element, name).text = str(value)
-        return element
-
-    root = ElementTree.Element("annotation")
-    ElementTree.SubElement(root, "filename").text = f"{sample.id}.jpg"
-    add(root, "size", width=sample.width, height=sample.height, depth=3)
-    for box, name, difficult in zip(sample.boxes.astype(int), sample.labels, sample.difficult, strict=True):
-        element = add(root, "object", name=name, difficult=int(difficult))
-        add(element, "bndbox", xmin=box[0] + 1, ymin=box[1] + 1, xmax=box[2], ymax=box[3])
-    ElementTree.indent(root)
-    return ElementTree.ElementTree(root)

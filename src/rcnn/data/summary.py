@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rcnn.boxes import sizes
-from rcnn.data.copies import leak_problem, photo_ids, shared_photos
+from rcnn.data.copies import conflict_notes, conflicting_copies, leak_problem, photo_ids, shared_photos
 from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.entries import counted
 from rcnn.data.lookalikes import lookalikes
@@ -51,6 +51,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     else:
         problems, shared = _overlaps(dataset, trained=splits.train_name.split("+"))
         notes = [*dataset.notes, *splits.notes, *shared, *([] if problems else _lookalike_notes(splits))]
+    notes += conflict_notes(conflicting_copies(samples))
     train, test = (None, None) if problems else (splits.train_name, splits.test_name)
     return summary | {"train": train, "test": test, "notes": notes, "problems": problems}
 

@@ -34,7 +34,7 @@ from rcnn.data.layout import (
 )
 
 _MAX_FRACTION = 2  # a box may stick out of the image, but beyond this the numbers are pixels
-_CLASS_FILES = ("classes", "predefined_classes", "labels", "labelmap", "names")
+CLASS_FILES = ("classes", "predefined_classes", "labels", "labelmap", "names")
 
 
 def read_yolo(root: Path, files: list[str]) -> Reading:
@@ -60,7 +60,7 @@ def read_yolo(root: Path, files: list[str]) -> Reading:
 
 def _is_class_file(name: str) -> bool:
     return suffix(name) in (".names", ".labels") or (
-        suffix(name) == ".txt" and stem(name).lower() in _CLASS_FILES
+        suffix(name) == ".txt" and stem(name).lower() in CLASS_FILES
     )
 
 
