@@ -31,7 +31,7 @@ setup: .venv/installed  ## Create .venv with the pinned versions
 	$(if $(shell command -v $(CXX)),,$(error LIBLINEAR needs a C++ compiler, and there is no $(CXX). Install g++, or Xcode's command line tools))
 	$(if $(call is_recent,$(BIN)/python),,"$(BASE_PYTHON)" -m venv --clear .venv)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(UV_PIP) install --compile-bytecode --constraint constraints.txt --editable ".[workflow,dev]"
+	$(UV_PIP) install --compile-bytecode --constraint constraints.txt --editable ".[workflow,onnx,dev]"
 	touch $@
 
 dvc.yaml: setup  ## Write dvc.yaml from the table of stages

@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "src/rcnn"
 TOOLS = (
     "choices compiled errors files parallel progress start_up tensor_file outputs digests definitions sources"
 )
-LAYERS = """store boxes params graph data proposals networks training warped shared methods detector evaluation report
+LAYERS = """store boxes params graph data proposals networks training warped shared methods evaluation report detector
     pipeline studies explore cli"""
 ORDER = [*TOOLS.split(), *LAYERS.split()]
 FILES = {

@@ -4,7 +4,8 @@ A box is `(x1, y1, x2, y2)`, 0-based with exclusive ends, in the pixels of the u
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,8 +24,8 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Detections:
-        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows])
 
 
 def sizes(boxes: np.ndarray) -> np.ndarray:

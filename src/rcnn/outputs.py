@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from rcnn.errors import RcnnError
-from rcnn.files import write_atomically
+from rcnn.files import draft_of
 lazy from rcnn.tensor_file import load_tensors
 
 _LABEL = b"rcnn_checksum"
+_BLOCK = 1 << 20  # bytes read at a time, since a video may not fit in memory
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,35 @@ class Kind:
     name: str
     mark: Callable[[int], bytes]  # of one length for all checksums
     tail: int
-    blank: bytes = b""  # a file without results: it has no place for a mark, and nothing to lose
+    blanks: tuple[
+        bytes, ...
+    ] = ()  # files without results: they have no place for a mark, and nothing to lose
 
-    def sign(self, data: bytes) -> bytes:
-        if data == self.blank:
-            return data
-        end = len(data) - self.tail
-        return data[:end] + self.mark(zlib.crc32(data)) + data[end:]
+    def sign(self, path: Path) -> None:
+        if self._is_blank(path):
+            return
+        with path.open("r+b") as file:
+            end = path.stat().st_size - self.tail
+            checksum, tail = _checksum(file, end), file.read()
+            file.seek(end)
+            file.write(self.mark(zlib.crc32(tail, checksum)) + tail)
 
     def recognises(self, path: Path) -> bool:
-        data = path.read_bytes()
-        end = len(data) - self.tail
-        unsigned = data[: end - len(self.mark(0))] + data[end:]
-        return data in (b"", self.blank) or data == self.sign(unsigned)
+        with path.open("rb") as file:
+            checksum = _checksum(file, path.stat().st_size - self.tail - len(self.mark(0)))
+            mark, tail = file.read(len(self.mark(0))), file.read()
+        return self._is_blank(path) or mark == self.mark(zlib.crc32(tail, checksum))
+
+    def _is_blank(self, path: Path) -> bool:
+        size = path.stat().st_size
+        return any(len(blank) == size and path.read_bytes() == blank for blank in (b"", *self.blanks))
+
+
+def _checksum(file: BinaryIO, length: int) -> int:
+    checksum = 0
+    for left in range(length, 0, -_BLOCK):
+        checksum = zlib.crc32(file.read(min(left, _BLOCK)), checksum)
+    return checksum
 
 
 class _Report(Kind):
@@ -68,21 +86,35 @@ def _png_text(checksum: int) -> bytes:
     return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
 
 
+def _mp4_box(checksum: int) -> bytes:
+    box = b"free%s %08x" % (_LABEL, checksum)
+    return struct.pack(">I", 4 + len(box)) + box
+
+
+def _onnx_metadata(checksum: int) -> bytes:
+    """One more of a model's `metadata_props`, its field 14. Protobuf takes fields in any order."""
+    entry = b"\x0a%c%s\x12\x08%08x" % (len(_LABEL), _LABEL, checksum)
+    return b"\x72%c%s" % (len(entry), entry)
+
+
 def _far_decimals(checksum: int) -> bytes:
     """A table has no comments. These digits follow its last number, too far down to change it."""
     return b"%030d" % checksum
 
 
 CSV_HEADER = "image,class,score,x1,y1,x2,y2\n"
+TIMED_CSV_HEADER = CSV_HEADER.replace("image", "image,frame,time")
 
 JPEG = Kind("a drawing", _jpeg_comment, tail=2)
 PNG = Kind("a drawing", _png_text, tail=12)
-COCO = Kind("a results file", lambda crc: b', "%s": "%08x"' % (_LABEL, crc), len("}\n]\n"), b"[\n]\n")
-CSV = Kind("a results file", _far_decimals, tail=1, blank=CSV_HEADER.encode())
+MP4 = Kind("a drawn video", _mp4_box, tail=0)
+ONNX = Kind("an exported model", _onnx_metadata, tail=0)
+COCO = Kind("a results file", lambda crc: b', "%s": "%08x"' % (_LABEL, crc), len("}\n]\n"), (b"[\n]\n",))
+CSV = Kind("a results file", _far_decimals, tail=1, blanks=(CSV_HEADER.encode(), TIMED_CSV_HEADER.encode()))
 VOC = Kind("a results file", _far_decimals, tail=1)
 REPORT = _Report("a report", lambda crc: b"\n<!-- %s %08x -->\n" % (_LABEL, crc), tail=0)
 MODEL = _Model("a model", lambda crc: b"", tail=0)  # its header has a checksum already
-DRAWINGS = {".jpg": JPEG, ".jpeg": JPEG, ".png": PNG}
+DRAWINGS = {".jpg": JPEG, ".jpeg": JPEG, ".png": PNG, ".mp4": MP4}
 
 
 def is_drawing(path: Path) -> bool:
@@ -113,15 +145,25 @@ def check_output(path: Path, kind: Kind) -> None:
 
 
 def write_output(path: Path, data: bytes, kind: Kind) -> None:
-    """The new file takes the old one's name, so other links to the old one keep their contents."""
+    with output_draft(path, kind) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def output_draft(path: Path, kind: Kind) -> Iterator[Path]:
+    """A file to write bit by bit. It then takes the old one's name, so other links to that keep their contents."""
     check_output(path, kind)
-    with _errors_naming(path):
-        write_atomically(path, kind.sign(data))
+    with _errors_naming(path), draft_of(path) as draft:
+        yield draft
+        kind.sign(draft)
+        check_output(path, kind)  # the writing may have taken hours
 
 
 @contextmanager
 def _errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:  # of standard output, while results go to a file too
+        raise
     except OSError as error:
         raise RcnnError(f"Cannot write {path}: {error.strerror}") from None

@@ -42,7 +42,8 @@ METHODS = {
 
 
 def assert_same(first, second):
-    np.testing.assert_equal(vars(first), vars(second))
+    for name in ("boxes", "scores", "labels"):
+        np.testing.assert_equal(getattr(first, name), getattr(second, name))
 
 
 def held_out_images(scenes):

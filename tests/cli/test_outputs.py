@@ -12,7 +12,6 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import rcnn
-from rcnn.boxes import Detections
 from rcnn.detector.model import Model
 from rcnn.evaluation.detection_files import write_voc
 from rcnn.outputs import REPORT, check_output
@@ -24,6 +23,7 @@ OUTPUTS = {
     "--out voc": "voc/comp4_det_test_cat.txt",
     "--draw drawn": "drawn/a.jpg",
     "--draw drawn/": "drawn/b.png",
+    "--crop crops": "crops/cat/a.jpg_1.jpg",
 }
 
 
@@ -40,19 +40,19 @@ def files():
 def detect(command, trained, monkeypatch):
     """`rcnn detect` with a detector that finds a cat and a cup in every image, at once."""
 
-    def stream(self, images, threshold):
-        for _ in images:
+    def results(self, pictures):
+        for picture in pictures:
             run.images += 1
             boxes = np.float32([[1, 2, 20, 30], [3, 4, 40, 25]])
-            found = Detections(boxes, np.float32([0.75, 0.625]), np.array(["cat", "cup"]))
-            yield found[found.scores >= (threshold or 0.5)]
+            found = (boxes, np.float32([0.75, 0.625]), np.array(["cat", "cup"]))
+            yield rcnn.Result(*found, classes=self.classes, size=(48, 32), **vars(picture))
 
     def run(arguments, model=trained.model):
         run.images = 0
         return command("detect", *arguments.split(), "--model", model)
 
     monkeypatch.setattr(rcnn.Detector, "__init__", lambda self, model, **_: setattr(self, "model", model))
-    monkeypatch.setattr(rcnn.Detector, "stream", stream)
+    monkeypatch.setattr(rcnn.Detector, "_results", results)
     photo("photos/a.jpg")
     photo("photos/b.png")
     return run
@@ -65,7 +65,7 @@ def test_an_output_is_replaced_but_not_through_a_link(detect, option, output):
     Path("backup").hardlink_to(output)
     for threshold in (0.9, 0.5):
         assert detect(f"photos {option} --threshold {threshold}").status == 0
-        assert (Path(output).read_bytes() == first) == (threshold == 0.5)
+        assert (Path(output).read_bytes() == first) == (threshold == 0.5 or "crop" in option)
         assert Path("backup").read_bytes() == first
 
 

@@ -44,4 +44,4 @@ def pillow_frames(folder):
 @pytest.mark.parametrize("source", [refilled_array, pillow_frames])
 def test_each_frame_gets_its_own_boxes(detector, expected, tmp_path, source, method):
     results = getattr(detector, method)(source(tmp_path), threshold=0)
-    np.testing.assert_equal([vars(found) for found in results], expected)
+    np.testing.assert_equal([vars(found) | {"path": None} for found in results], expected)

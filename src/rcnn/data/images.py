@@ -14,6 +14,7 @@ lazy import cv2
 
 from rcnn.data.contrast import to_eight_bits
 from rcnn.data.files import is_image, list_folder
+from rcnn.data.video import is_video
 from rcnn.errors import RcnnError
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -82,8 +83,8 @@ def has_more_frames(path: Path) -> bool:
         return image.format != "MPO" and getattr(image, "is_animated", False)
 
 
-def find_images(paths: Iterable[Path | str]) -> list[Path]:
-    """`paths` without repeats, with each folder replaced by the images below it.
+def find_images(paths: Iterable[Path | str], *, videos: bool = False) -> list[Path]:
+    """`paths` without repeats, with each folder replaced by the images below it, and the videos if asked.
 
     Files are passed on unchecked, so that one bad name does not cost a batch its other results.
     """
@@ -93,8 +94,9 @@ def find_images(paths: Iterable[Path | str]) -> list[Path]:
             found.append(path)
             continue
         files, lost_links = list_folder(path)
-        if not (names := sorted([*filter(is_image, files), *lost_links])):
-            raise RcnnError(f"There are no images in {path}")
+        wanted = [name for name in files if is_image(name) or (videos and is_video(name))]
+        if not (names := sorted([*wanted, *lost_links])):
+            raise RcnnError(f"There are no images{' or videos' * videos} in {path}")
         found += [path / name for name in names]
     return list(dict.fromkeys(found))
 

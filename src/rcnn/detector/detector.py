@@ -1,8 +1,10 @@
 """A loaded model that finds objects in new images."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any, overload
@@ -10,13 +12,14 @@ from typing import Any, overload
 import numpy as np
 from PIL import Image
 
-from rcnn.boxes import Detections
-from rcnn.data.images import load_image
+from rcnn.data.images import ImageSource, find_images, load_image
+from rcnn.data.video import Picture, is_video, read_frames
 from rcnn.detector.model import Model
+from rcnn.detector.result import Result
 from rcnn.detector.scoring import Scorer
 from rcnn.errors import RcnnError
 from rcnn.methods import method_of
-from rcnn.networks.regions import Regions
+from rcnn.networks.packing import Packed
 from rcnn.networks.runtime import Runtime
 from rcnn.outputs import MODEL, check_output
 from rcnn.parallel import available_cores, ordered_map
@@ -25,7 +28,8 @@ from rcnn.params.schema import FeatureParams
 from rcnn.progress import say
 lazy from rcnn.proposals.search import search
 
-ImageSource = str | PathLike[str] | Image.Image | np.ndarray
+Source = ImageSource | Picture
+Names = str | Iterable[str] | None
 
 MOST_SCALE, USUAL_TILE = 100, 48
 VOC_MODEL = Path(__file__).parent / "voc.safetensors"
@@ -64,58 +68,112 @@ class Detector:
         check_output(Path(path), MODEL)
         self.model.save(Path(path))
 
+    # A path may be an image, a folder or a video, which its type does not tell.
     @overload
-    def detect(self, images: ImageSource, *, threshold: float | None = ...) -> Detections: ...  # type: ignore[overload-overlap]
+    def detect(  # type: ignore[overload-overlap]
+        self, images: str | PathLike[str], *, threshold: float | None = ..., classes: Names = ...
+    ) -> Result | Any: ...
     @overload
-    def detect(self, images: Iterable[ImageSource], *, threshold: float | None = ...) -> list[Detections]: ...
-    def detect(self, images: Any, *, threshold: float | None = None) -> Detections | list[Detections]:
-        """The objects that score at least `threshold` in a path, Pillow image or RGB array, or in each of many."""
-        one = (
-            not isinstance(images, Iterable)
-            or isinstance(images, str | bytes)
-            or getattr(images, "ndim", 4) < 4
-        )
-        found = list(self.stream([images] if one else images, threshold=threshold))
-        return found[0] if one else found
+    def detect(  # type: ignore[overload-overlap]
+        self, images: Image.Image | np.ndarray, *, threshold: float | None = ..., classes: Names = ...
+    ) -> Result: ...
+    @overload
+    def detect(
+        self, images: Iterable[Source], *, threshold: float | None = ..., classes: Names = ...
+    ) -> list[Result]: ...
+    def detect(
+        self, images: Any, *, threshold: float | None = None, classes: Names = None
+    ) -> Result | list[Result]:
+        """The objects in a path, Pillow image or RGB array. Several of them, a folder or a video give a list.
+
+        It keeps the objects of `classes` that score at least `threshold`, which is the model's own by default.
+        """
+        found = [
+            replace(each, pixels=None) if each.frame is not None else each
+            for each in self.stream(images, threshold=threshold, classes=classes)
+        ]
+        many = isinstance(images, str | PathLike) and (Path(images).is_dir() or is_video(Path(images)))
+        return found[0] if _is_one(images) and not many else found
+
+    __call__ = detect
 
     def stream(
-        self, images: Iterable[ImageSource], *, threshold: float | None = None
-    ) -> Iterator[Detections]:
+        self, images: Source | Iterable[Source], *, threshold: float | None = None, classes: Names = None
+    ) -> Iterator[Result]:
         """Like `detect`, but yields each image's result in turn and holds only a few images at a time."""
-        proposed: deque[tuple[np.ndarray, int, int]] = deque()
-        params = self.model.settings.proposals
-        lowest = self.model.threshold if threshold is None else threshold
+        lowest, wanted = self.model.threshold if threshold is None else threshold, self._known(classes)
+        results = self._results(_each_image(images))
+        return (found[(found.scores >= lowest) & np.isin(found.labels, wanted)] for found in results)
 
-        def propose(image: ImageSource) -> tuple[np.ndarray, np.ndarray]:
-            pixels = load_image(image)
+    def _known(self, classes: Names) -> list[str]:
+        names = list(self.classes if classes is None else [classes] if isinstance(classes, str) else classes)
+        if not names:
+            raise RcnnError("Name at least one class to keep")
+        for name in names:
+            if name not in self.classes:
+                nearest = get_close_matches(str(name), self.classes, n=1, cutoff=0)[0]
+                raise RcnnError(
+                    f"The model has no class {name!r}; the nearest is {nearest!r}. `rcnn info` lists them all."
+                )
+        return names
+
+    def _results(self, images: Iterable[Path | Picture]) -> Iterator[Result]:
+        proposed: deque[tuple[np.ndarray, dict[str, Any]]] = deque()
+        params = self.model.settings.proposals
+
+        def propose(image: Path | Picture) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+            pixels, source = (
+                (load_image(image), {"path": image})
+                if isinstance(image, Path)
+                else (image.pixels, vars(image))
+            )
             boxes = np.empty((0, 4)) if params.learned else search(pixels, params)[: params.max_boxes]
-            return pixels, boxes.astype(np.float32)
+            return pixels, boxes.astype(np.float32), source | {"size": pixels.shape[1::-1]}
 
         def remembered() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for pixels, boxes in ordered_map(propose, map(_own_copy, images), self.workers):
-                proposed.append((boxes, pixels.shape[1], pixels.shape[0]))
+            for pixels, boxes, source in ordered_map(propose, images, self.workers):
+                proposed.append((boxes, source))
                 yield pixels, boxes
 
-        def score(regions: Regions) -> Detections:
+        def score(job: tuple[Packed, np.ndarray, dict[str, Any]]) -> Result:
+            stored, boxes, source = job
+            width, height = source["size"]
+            regions = self._method.make_regions(boxes, width, height, stored)
             if params.learned:
                 regions = replace(regions, boxes=self._scorer.read.propose(regions, params.max_boxes))
             found = self._scorer.detect(regions, self._scorer.candidates(regions))
-            return found[found.scores >= lowest]
+            return Result(**vars(found), classes=self.classes, **source)
 
         with self._scorer.repeatable():
             features = self._extract(remembered(), self.workers)
             yield from ordered_map(
-                score,
-                (self._method.make_regions(*proposed.popleft(), stored) for stored in features),
-                self.workers,
+                score, ((stored, *proposed.popleft()) for stored in features), self.workers
             )
 
 
-def _own_copy(image: ImageSource) -> ImageSource:
-    """Taken before the next image is asked for, since a video reader may refill one array or Pillow image."""
-    if isinstance(image, Image.Image):
-        return load_image(image)
-    return image.copy() if isinstance(image, np.ndarray) else image
+def _is_one(images: Any) -> bool:
+    return (
+        not isinstance(images, Iterable) or isinstance(images, str | bytes) or getattr(images, "ndim", 4) < 4
+    )
+
+
+def _each_image(images: Any) -> Iterator[Path | Picture]:
+    """Photos stay paths, for the workers to decode."""
+    for image in [images] if _is_one(images) else images:
+        if isinstance(image, Picture):
+            yield image
+        elif isinstance(image, str | PathLike):
+            if not os.fspath(image):  # which `Path` would take for the current folder
+                raise RcnnError("The path of an image is empty")
+            for path in find_images([Path(image)], videos=True):
+                yield from read_frames(path) if is_video(path) else [path]
+        else:
+            # Copied before the next image is asked for, since a video reader may refill one array or Pillow image.
+            pixels, name = (
+                load_image(image.copy() if isinstance(image, np.ndarray) else image),
+                getattr(image, "filename", ""),
+            )
+            yield Picture(pixels, Path(os.fsdecode(name)) if name else None)
 
 
 def _scaled(model: Model, scale: float) -> FeatureParams:
