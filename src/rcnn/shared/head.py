@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import gelu, layer_norm, relu
+from torch.nn.functional import avg_pool2d, gelu, layer_norm, normalize, relu
 
 from rcnn.networks.catalogue import describe, pool5_bins
 from rcnn.networks.devices import upload
 from rcnn.networks.packing import Packed
 from rcnn.params.schema import FeatureParams
 from rcnn.shared.map_regions import DETAIL_CHANNELS
+from rcnn.shared.outline import Outline
 from rcnn.shared.pooling import SMALLEST_SIDE, pool
 from rcnn.shared.proposer import Proposer
 from rcnn.shared.pyramid import FINE_CHANNELS, STRIDES, Pyramid
@@ -26,6 +27,7 @@ class Maps(NamedTuple):
     narrow: torch.Tensor  # (h, w, C)
     evidence: torch.Tensor  # (h, w, 1 + classes): each cell's own vote
     levels: Sequence[torch.Tensor]  # the pyramid, with features.map_detail
+    directions: torch.Tensor  # (h, w, C): the backbone's last layer, as unit vectors
 
 
 class MapHead(nn.Module):
@@ -43,6 +45,7 @@ class MapHead(nn.Module):
         self.project = nn.Linear(channels, NARROW_CHANNELS)
         self.conv = nn.Conv2d(NARROW_CHANNELS, NARROW_CHANNELS, 3, padding=1)
         self.pyramid = Pyramid(NARROW_CHANNELS) if params.map_detail else None
+        self.outline = Outline(self.bins, self.context, width) if params.map_detail else None
         self.proposer = Proposer([FINE_CHANNELS, *[NARROW_CHANNELS] * len(STRIDES[1:])]) if proposes else None
         self.fc6 = nn.Linear((NARROW_CHANNELS + FINE_CHANNELS * params.map_detail) * self.bins**2, width)
         self.geometry = nn.Linear(6, width)
@@ -68,19 +71,23 @@ class MapHead(nn.Module):
         narrow = narrow + self.conv(gelu(narrow)[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[0]
         levels = self.pyramid(narrow, cells[..., channels:]) if self.pyramid else []
         last_layer = cells[..., channels - self.evidence.in_features : channels].contiguous()
-        return Maps(levels[1] if levels else narrow, self.evidence(last_layer), levels)
+        return Maps(
+            levels[1] if levels else narrow,
+            self.evidence(last_layer),
+            levels,
+            normalize(last_layer, dim=2, eps=1e-4),
+        )
 
     def forward(
         self, maps: Maps, boxes: torch.Tensor, random: np.random.Generator | None = None
     ) -> dict[str, torch.Tensor]:
         """Every layer, for boxes in fractions of the map."""
-        pool5 = torch.cat(
-            [
-                pool(each, boxes, self.bins, self.context).flatten(1)
-                for each in (maps.narrow, *maps.levels[:1])
-            ],
-            1,
-        )
+        pool5 = pool(maps.narrow, boxes, self.bins, self.context).flatten(1)
+        if self.outline:
+            grid = self.outline.look(maps.levels[0], maps.directions, boxes)
+            pool5 = torch.cat(
+                [pool5, avg_pool2d(grid.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1).flatten(1)], 1
+            )
         evidence = pool(maps.evidence, boxes, 1, 0).flatten(1)
         sides = (boxes[:, 2:] - boxes[:, :2]).clamp(min=SMALLEST_SIDE)
         if self.pyramid:  # it runs on parts of large maps, so only lengths in cells have a meaning
@@ -90,13 +97,21 @@ class MapHead(nn.Module):
         else:
             geometry = torch.cat([boxes * 2 - 1, sides.log() + 1.5], 1)  # each about zero-centred
         geometry = geometry.to(pool5.dtype)
-        fc6 = relu(layer_norm(self.fc6(pool5) + self.geometry(geometry), (self.fc6.out_features,)))
+        summed = self.fc6(pool5)
+        fc6 = relu(layer_norm(summed + self.geometry(geometry), (self.fc6.out_features,)))
         fc7 = relu(self.fc7(_dropout(fc6, FC_DROPOUT, random)))
-        logits, offsets = (
-            self.softmax(fc7).float() + evidence.float(),
-            self.offsets(fc7).float() * OFFSET_SCALE,
-        )
-        return {"pool5": pool5, "fc6": fc6, "fc7": fc7, "logits": logits, "offsets": offsets}
+        offsets = self.offsets(fc7).float()
+        if self.outline:
+            offsets = offsets + self.outline(grid, fc7).float()
+        logits = self.softmax(fc7).float() + evidence.float()
+        return {
+            "pool5": pool5,
+            "summed": summed,
+            "fc6": fc6,
+            "fc7": fc7,
+            "logits": logits,
+            "offsets": offsets * OFFSET_SCALE,
+        }
 
 
 def _dropout(values: torch.Tensor, rate: float, random: np.random.Generator | None) -> torch.Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -34,6 +35,15 @@ MIRRORED_SHARE, MIRRORED_PART = 0.75, 0.75
 MOST_MIRRORED_CELLS = 1_000_000  # a larger set is not learnt by heart, and has better uses for the steps
 
 
+class _Gradients(NamedTuple):
+    """fc6 holds most of the weights, so its gradient is one product a step, from these two factors."""
+
+    loss: float
+    small: Sequence[torch.Tensor]
+    fc6_inputs: Sequence[torch.Tensor]
+    fc6_outputs: Sequence[torch.Tensor]
+
+
 def finetune_head(
     network: Network,
     examples: Sequence[Example],
@@ -61,36 +71,59 @@ def finetune_head(
     def load(step: int) -> tuple[int, list[Crop]]:
         return step, [image(index) for index in order[step].tolist()]
 
-    def gradients(step: int, place: int, whole: Crop) -> tuple[float, Sequence[torch.Tensor]]:
+    def gradients(step: int, place: int, whole: Crop) -> _Gradients:
         """Of one crop, whatever the core count. They are added in order."""
         random = np.random.default_rng([params.seed, step, place])
         crop = draw_crop(whole, random) if features.map_detail else whole
         if step < mirrored_steps and random.random() < MIRRORED_SHARE:
             crop = mirrored(crop, int(random.integers(1, 8)), detail=features.map_detail)
-        loss = _crop_loss(working, crop, params, random) / CROPS_A_STEP
-        return loss.item(), torch.autograd.grad(loss, list(working.parameters()))
+        loss, passes = _crop_loss(working, crop, params, random)
+        loss, sums = loss / CROPS_A_STEP, [layers["summed"] for layers in passes]
+        found = torch.autograd.grad(loss, [*sums, *_small_weights(working)])
+        return _Gradients(
+            loss.item(),
+            found[len(sums) :],
+            [layers["pool5"].detach() for layers in passes],
+            found[: len(sums)],
+        )
 
     def set_gradients(batch: tuple[int, list[Crop]]) -> float:
-        working.load_state_dict(head.state_dict())
-        losses, pieces = zip(*run(partial(gradients, batch[0]), range(CROPS_A_STEP), batch[1]), strict=True)
-        sum_gradients(weights, pieces)
-        return sum(losses)
+        if working is not head:
+            working.load_state_dict(head.state_dict())
+        pieces = list(run(partial(gradients, batch[0]), range(CROPS_A_STEP), batch[1]))
+        sum_gradients(_small_weights(head), [piece.small for piece in pieces])
+        inputs = torch.cat([rows for piece in pieces for rows in piece.fc6_inputs])
+        outputs = torch.cat([rows for piece in pieces for rows in piece.fc6_outputs])
+        list(
+            run(
+                lambda part, rows: part.copy_(rows.T @ inputs),
+                fc6_gradient.chunk(CROPS_A_STEP),
+                outputs.chunk(CROPS_A_STEP, 1),
+            )
+        )
+        return sum(piece.loss for piece in pieces)
 
     with training_on(device, min(workers, CROPS_A_STEP)) as run:
         torch.manual_seed(params.seed)
         mean, std = _channel_statistics(examples[:: 1 + len(examples) // 64])
         head = MapHead(len(mean), params.width or DEFAULT_WIDTH, len(classes), features, proposes=proposes)
         head.mean, head.std = torch.tensor(mean), torch.tensor(std)
-        weights = list(head.to(device).parameters())
+        head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        head.fc6.weight.grad = fc6_gradient = torch.empty_like(head.fc6.weight)
         # Converted once a step. Autocast would convert fc6 and its gradient at each of four uses.
-        working = deepcopy(head).to(training_type(runtime, device))
+        dtype = training_type(runtime, device)
+        working = head if dtype == torch.float32 else deepcopy(head).to(dtype)
         say("The layers above the shared map are initialised at random and trained here.")
-        losses = descend(head, [], load, set_gradients, params, checkpoints, working.mean.dtype, run)
+        losses = descend(head, [], load, set_gradients, params, checkpoints, dtype, run)
     # Half precision halves the model file, and is finer than the bfloat16 that the head mostly runs in.
     arrays = {
         name: array.astype(np.float16) if array.ndim > 1 else array for name, array in to_arrays(head).items()
     }
     return Network(network.origin, network.backbone, arrays), losses
+
+
+def _small_weights(head: MapHead) -> list[torch.nn.Parameter]:
+    return [weight for weight in head.parameters() if weight is not head.fc6.weight]
 
 
 def _channel_statistics(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
@@ -106,10 +139,10 @@ def _channel_statistics(examples: Sequence[Example]) -> tuple[np.ndarray, np.nda
 
 def _crop_loss(
     head: MapHead, crop: Crop, params: FinetuneParams, random: np.random.Generator
-) -> torch.Tensor:
-    """As in detection, the head sees proposals, and then its own refinements of those that it likes."""
+) -> tuple[torch.Tensor, list[dict[str, torch.Tensor]]]:
+    """The loss and the layers of two passes, as in detection: on proposals, and on the head's refinements of them."""
     maps, truth, proposals = head.prepare(crop.stored, random), crop.objects, crop.proposals
-    objects, losses = truth.boxes[~truth.difficult], []
+    objects, losses, passes = truth.boxes[~truth.difficult], [], []
     if head.proposer:
         outputs, sides = head.proposer(maps.levels), map_sides(crop.stored)
         columns, rows = sides[:2].tolist()
@@ -119,7 +152,7 @@ def _crop_loss(
         proposals = best_boxes(outputs.detach().cpu().numpy(), columns, rows, PROPOSAL_CANDIDATES)[0] / sides
 
     def run(boxes: np.ndarray, weight: float) -> dict[str, np.ndarray]:
-        outputs = head(maps, upload(boxes, head.mean.device), random)
+        passes.append(outputs := head(maps, upload(boxes, head.mean.device), random))
         losses.append(weight * region_loss(outputs, boxes, truth, params.positive_iou))
         return {
             "offsets": outputs["offsets"].detach().cpu().numpy(),
@@ -132,7 +165,7 @@ def _crop_loss(
     appeal = np.sqrt(np.nan_to_num(1 - found["softmax"][jittered:, 0].astype(float)).clip(0)) + 1e-3
     liked = jittered + random.choice(proposed, proposed // 2, replace=False, p=appeal / appeal.sum())
     run(_inside(decode(boxes[liked], found["offsets"][liked])), REFINED_WEIGHT)
-    return torch.stack(losses).sum()
+    return torch.stack(losses).sum(), passes
 
 
 def _draw_boxes(

@@ -12,10 +12,30 @@ def pool(cells: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) ->
     bilinearly interpolated map, which is zero outside the image.
     """
     height, width, channels = cells.shape
-    across = _bin_shares(boxes[:, 0], boxes[:, 2], width, bins, context).to(cells.dtype)
-    down = _bin_shares(boxes[:, 1], boxes[:, 3], height, bins, context).to(cells.dtype)
+    across, down = _grid_shares(boxes, width, height, bins, context, cells.dtype)
     strips = (down.flatten(0, 1) @ cells.flatten(1)).view(-1, width, channels)
-    return (across.repeat_interleave(bins, 0) @ strips).view(len(boxes), bins, bins, channels)
+    return (across.repeat_interleave(bins, 0) @ strips).view(-1, bins, bins, channels)
+
+
+def pool_each(maps: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) -> torch.Tensor:
+    """Like `pool`, for a map (N, C, h, w) of each box's own."""
+    across, down = _grid_shares(boxes, maps.shape[3], maps.shape[2], bins, context, maps.dtype)
+    return (down[:, None] @ maps @ across[:, None].mT).permute(0, 2, 3, 1)
+
+
+def box_weights(boxes: torch.Tensor, width: int, height: int, context: float) -> torch.Tensor:
+    """(N, height * width): each cell's share in each box's mean."""
+    across, down = _grid_shares(boxes, width, height, 1, context, boxes.dtype)
+    return (down.mT * across).flatten(1)
+
+
+def _grid_shares(
+    boxes: torch.Tensor, width: int, height: int, bins: int, context: float, dtype: torch.dtype
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return (
+        _bin_shares(boxes[:, 0], boxes[:, 2], width, bins, context).to(dtype),
+        _bin_shares(boxes[:, 1], boxes[:, 3], height, bins, context).to(dtype),
+    )
 
 
 def _bin_shares(
