@@ -60,7 +60,7 @@ def test_a_gpu_that_the_driver_lists_is_tried(monkeypatch):
 
 def test_hardware_that_is_missing_is_an_error():
     with pytest.raises(RcnnError, match="VNNI"):
-        choose_runtime(FeatureParams(precision="int8"), machine("bfloat16"), int8=True)
+        choose_runtime(FeatureParams(precision="int8"), machine("bfloat16"), int8="int8")
     for settings in ({"backbone": "resnet18"}, {"regions": "shared"}):
         params = FeatureParams(precision="int8", **settings)
         with pytest.raises(RcnnError, match="int8 is for alexnet and vgg16 on warped regions"):

@@ -32,6 +32,9 @@ class Backbone(nn.Module):
         """The map of one image that regions are pooled from. `run` may spread the work over threads."""
         return self(images)
 
+    def take_shortcuts(self, *, sparse: bool, int8: bool, dtype: torch.dtype) -> None:
+        """Make `shared_map` quicker on a CPU, where this family can. `dtype` is for what stays in floats."""
+
     def rename(self, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         """A weights file's tensors under the names that `model` uses."""
         return tensors

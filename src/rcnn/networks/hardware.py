@@ -54,6 +54,7 @@ def _cpu_precisions() -> list[str]:
     present = {
         "bfloat16": native_bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported(),
         "int8": instructions.get("avx512_vnni") and _bytes_multiply_exactly(),
+        "int8_pairs": instructions.get("avx2"),  # with weights so small that pairs of products fit 16 bits
     }
     return [name for name, found in present.items() if found]
 

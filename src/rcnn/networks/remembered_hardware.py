@@ -34,7 +34,8 @@ def _hardware(memo: Memo) -> dict[str, Any]:
     if torch is None or torch.origin is None:
         raise RcnnError("torch is not installed. Run `make setup`, or activate the project's environment.")
     booted = round((time.time() - time.monotonic()) / 600)
-    stamp = [booted, Path(torch.origin).stat().st_mtime_ns, os.environ.get("CUDA_VISIBLE_DEVICES")]
+    installed = [path.stat().st_mtime_ns for path in (Path(torch.origin), PACKAGE / "networks/hardware.py")]
+    stamp = [booted, *installed, os.environ.get("CUDA_VISIBLE_DEVICES")]
 
     def probe(_: object) -> dict[str, Any]:
         code = (

@@ -43,6 +43,7 @@ class FeatureParams(Block):
     map_tile: Annotated[int, Field(ge=16, le=128)] | None = None
     map_views: Annotated[int, Field(ge=1, le=4)] = 1
     map_detail: bool = False
+    map_quick: bool = False
     map_context: Fraction = 0.08
     bins: Annotated[int, Field(ge=1, le=14)] | None = None
     device: Annotated[str, AfterValidator(_check_device)] = "auto"

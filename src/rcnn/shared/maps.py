@@ -35,7 +35,11 @@ class MapExtractor:
     def __init__(self, network: Network, params: FeatureParams, runtime: Runtime) -> None:
         self.params, self.dtype, self.stride = params, float_type(runtime), describe(params.backbone).stride
         with repeatable_torch():
-            self.backbones = copies_on_devices(load_backbone(network), runtime)
+            backbone = load_backbone(network)
+            backbone.take_shortcuts(
+                sparse=params.map_quick, int8=runtime.precision == "int8", dtype=self.dtype
+            )
+            self.backbones = copies_on_devices(backbone, runtime)
 
     def __call__(self, images: Iterable[Proposed], workers: int) -> Iterator[Packed]:
         return self.views(((pixels, 1) for pixels, _ in images), workers)

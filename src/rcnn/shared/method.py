@@ -39,7 +39,7 @@ def list_stages(params: Params) -> list[Stage]:
     stages += [
         Stage(
             f"features/{split}",
-            (*BACKBONE, "features.map_tile", "features.map_detail", "features.compact"),
+            (*BACKBONE, "features.map_tile", "features.map_detail", "features.map_quick", "features.compact"),
             needs=("scale",),
             network="weights",
             inputs=("runtime", f"{split}_images"),
@@ -77,7 +77,12 @@ def list_stages(params: Params) -> list[Stage]:
 
 
 def runtime_for(params: FeatureParams, hardware: Hardware | None = None) -> Runtime:
-    return choose_runtime(params, hardware)
+    wanted = params.map_quick or params.precision == "int8"
+    return choose_runtime(
+        params,
+        hardware,
+        int8="int8_pairs" if wanted and describe(params.backbone).family == "dinov2" else None,
+    )
 
 
 def open_extractor(network: Network, params: FeatureParams, runtime: Runtime) -> Extractor:

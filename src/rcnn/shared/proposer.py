@@ -6,11 +6,11 @@ Boxes here are in cells. A score is trained towards the IoU of its box with the 
 from collections.abc import Sequence
 from functools import lru_cache
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, gelu
-from torchvision.ops import nms
 
 from rcnn.boxes import areas, centres, clip, decode, encode, from_centres, sizes
 from rcnn.networks.devices import upload
@@ -60,8 +60,10 @@ def best_boxes(
     scores = (np.tanh(outputs[best, 0] / 2) + 1) / 2  # the logistic function, without overflow
     usable = (sizes(boxes) > 0.05).all(axis=1)
     boxes, scores = boxes[usable], scores[usable]
-    # torchvision's loop is compiled, which matters at every step of training.
-    kept = nms(torch.from_numpy(boxes), torch.from_numpy(scores), NMS_IOU).numpy()
+    # OpenCV's loop is compiled, which matters at every step of training, and torchvision is slow to import.
+    kept = np.array(
+        cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sizes(boxes)]).tolist(), scores.tolist(), 0, NMS_IOU), int
+    )
     return boxes[kept], scores[kept]
 
 

@@ -61,7 +61,7 @@ def list_stages(params: Params) -> list[Stage]:
 
 
 def runtime_for(params: FeatureParams, hardware: Hardware | None = None) -> Runtime:
-    return choose_runtime(params, hardware, int8=params.backbone in PLAIN_BACKBONES)
+    return choose_runtime(params, hardware, int8="int8" if params.backbone in PLAIN_BACKBONES else None)
 
 
 def open_extractor(network: Network, params: FeatureParams, runtime: Runtime) -> Extractor:

@@ -8,6 +8,7 @@ features:
   map_tile: 48
   map_views: 4
   map_detail: true
+  map_quick: true
   map_context: 0.2
   bins: 7
 finetune:
