@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 from features import DATA, plain_alexnet, plain_cpu, timed
-from selective_search import install_peers
+from peer_environments import install_peers
 
 import rcnn
 from rcnn.data.images import load_image
@@ -35,7 +35,7 @@ def main() -> None:
     detector, model, python = (
         rcnn.Detector.load(*sys.argv[1:], device="cpu"),
         plain_alexnet(),
-        install_peers(),
+        install_peers("search"),
     )
     detector.detect(photos[0])
     ours = statistics.median(timed(partial(detector.detect, photo))[0] for photo in photos)

@@ -123,7 +123,10 @@ def main(device: str = "auto") -> None:
     with FlopCounterMode(display=False) as counter:
         (model := plain_alexnet())(torch.zeros(1, 3, 227, 227))
 
-    precisions = ["float32", *(Hardware().precisions() if on_cpu else ["float16", "bfloat16"])]
+    precisions = [
+        "float32",
+        *(sorted({"bfloat16", "int8"} & {*Hardware().precisions()}) if on_cpu else ["float16", "bfloat16"]),
+    ]
     methods = {"Plain PyTorch": partial(plain_cpu if on_cpu else plain_gpu, model.to(device))}
     methods |= {
         precision: ours(FeatureParams(device=device, precision=precision)) for precision in precisions

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from peer_environments import install_peers
 from PIL import Image
 from tqdm import tqdm
 
@@ -32,7 +33,6 @@ from rcnn.params.proposals import MODES, ProposalParams
 from rcnn.proposals.search import search
 
 HERE = Path(__file__).resolve().parent
-PEER_ENVIRONMENT = HERE.parent / ".venv-peers"
 # Each peer, how many images it gets (None is all), and the modes that it is compared with on those images.
 PEERS = {
     "opencv fast": (None, ("fast", "turbo", "single")),
@@ -46,16 +46,6 @@ class Run(NamedTuple):
     boxes: np.ndarray
     cpu: float
     wall: float
-
-
-def install_peers() -> Path:
-    python = PEER_ENVIRONMENT / "bin" / "python"
-    installed, wanted = PEER_ENVIRONMENT / "peers.txt", (HERE / "peers.txt").read_text()
-    if not installed.exists() or installed.read_text() != wanted:
-        subprocess.run([sys.executable, "-m", "venv", PEER_ENVIRONMENT], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", HERE / "peers.txt"], check=True)
-        installed.write_text(wanted)
-    return python
 
 
 def run_ours(mode: str, pixels: np.ndarray) -> Run:
@@ -73,7 +63,7 @@ def run_all(samples: Sequence[Sample], peers: Sequence[str]) -> dict[str, list[R
     with (
         tempfile.NamedTemporaryFile(suffix=".npy") as file,
         subprocess.Popen(
-            [install_peers(), HERE / "selective_search_peer.py"],
+            [install_peers("search"), HERE / "selective_search_peer.py"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -3,12 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import skimage.data
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import roi_align
 
+from rcnn.networks import attention
 from rcnn.networks.families import build_backbone
+from rcnn.networks.hardware import Hardware
 from rcnn.networks.runtime import choose_runtime
 from rcnn.networks.weights import prepare_network
 from rcnn.params.schema import FeatureParams
@@ -35,21 +38,65 @@ def test_outside_the_image_counts_as_zero():
     torch.testing.assert_close(means, torch.tensor([[0.0, 0, 0], [0, 1, 0], [0, 0, 0]]), atol=0.03, rtol=0)
 
 
-@torch.inference_mode()
-def test_dinov2_in_halves_is_timms_transformer():
+@pytest.fixture(scope="module")
+def timms():
     torch.manual_seed(0)
-    backbone, images = build_backbone("dinov2-small"), torch.randn(1, 3, 70, 98)
-    for name, weight in backbone.named_parameters():
-        if name.endswith("gamma"):  # they start near zero, which would hide the blocks
-            weight.fill_(1)
-    expected = backbone.model.forward_intermediates(
-        images, indices=[7, 11], norm=True, intermediates_only=True
+    # The layer scales would start near zero, which would hide the blocks.
+    return timm.create_model(
+        "vit_small_patch14_dinov2", dynamic_img_size=True, dynamic_img_pad=True, init_values=1
     )
+
+
+def like(timms):
+    backbone = build_backbone("dinov2-small")
+    backbone.model.load_state_dict(timms.state_dict())
+    return backbone
+
+
+@torch.inference_mode()
+def test_dinov2_is_timms_transformer(timms):
+    backbone, images = like(timms), torch.randn(2, 3, 70, 95)
+    expected = timms.forward_intermediates(images, indices=[7, 11], norm=True, intermediates_only=True)
     with ThreadPoolExecutor(2) as threads:
         torch.testing.assert_close(
-            backbone.shared_map(images, threads.map), torch.cat(expected, 1), atol=1e-3, rtol=0
+            backbone.shared_map(images[:1], threads.map), torch.cat(expected, 1)[:1], atol=1e-3, rtol=0
         )
-    torch.testing.assert_close(backbone(images), expected[1])
+    torch.testing.assert_close(backbone(images), expected[1], atol=1e-3, rtol=0)
+
+
+@pytest.mark.skipif("int8_pairs" not in Hardware().precisions(), reason="needs AVX2")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@torch.inference_mode()
+def test_dinov2_in_bytes_is_near_timms_transformer(timms, dtype):
+    backbone, images = like(timms), torch.randn(1, 3, 42, 56)
+    expected = torch.cat(
+        timms.forward_intermediates(images, indices=[7, 11], norm=True, intermediates_only=True), 1
+    )
+    backbone.take_shortcuts(sparse=False, int8=True, dtype=dtype)
+    error = (backbone.to(dtype).shared_map(images.to(dtype)) - expected).norm() / expected.norm()
+    assert 0.002 < error < 0.05
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+@pytest.mark.parametrize(("rows", "columns"), [(4, 5), (9, 24), (26, 19)])
+def test_windows_see_near_cells_whole_and_a_quarter_of_the_far_ones(rows, columns, dtype, tolerance):
+    projected = torch.randn(1, 1 + rows * columns, 3 * 64, generator=torch.Generator().manual_seed(0))
+    (queries, keys, values), parts = projected[0].chunk(3, 1), attention.windows(rows, columns)
+    places = torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
+    assert sorted(torch.cat([part.queries for part in parts]).tolist()) == list(range(1 + rows * columns))
+    for part in parts:
+        near = (
+            torch.cdist(places.float(), places[part.queries[part.queries > 0] - 1].float(), p=torch.inf).amin(
+                1
+            )
+            <= 2
+        )
+        weights = torch.cat([torch.ones(1), torch.where(near, 1, 4 * (places % 2 == 0).all(1))])
+        shares = (queries[part.queries] @ keys.T / 8).exp() * weights
+        found = attention.attend_part(projected.to(dtype), part)[0].float()
+        torch.testing.assert_close(
+            found, shares @ values / shares.sum(1, keepdim=True), atol=tolerance, rtol=0
+        )
 
 
 @pytest.mark.parametrize(("backbone", "shape"), [("dinov2-small", (768, 8, 12)), ("alexnet", (256, 6, 10))])

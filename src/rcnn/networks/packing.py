@@ -18,7 +18,7 @@ COMPRESSION: dict[int, int] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Packed:
     """`values[i] * scales[i]` is row i: a warped region's pool5, or a channel of a shared map."""
 

@@ -1,6 +1,7 @@
 """The layers of any boxes, from an image's stored map."""
 
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from rcnn.networks.regions import Regions
 from rcnn.networks.runtime import Runtime
 from rcnn.networks.weights import to_tensors
 from rcnn.params.schema import FeatureParams
-from rcnn.shared.head import MapHead
+from rcnn.shared.head import MapHead, Maps
 from rcnn.shared.map_regions import DETAIL_CHANNELS, MapRegions, fractions, map_sides, part_of, within
 from rcnn.shared.pooling import pool
 from rcnn.shared.proposer import best_boxes
@@ -57,10 +58,11 @@ class HeadReader(NetworkReader):
         outputs, width = network.head["softmax.weight"].shape
         self.head = MapHead(len(network.head["mean"]), width, outputs - 1, params, proposes=proposes)
         self.head.load_state_dict(to_tensors(network.head))
-        self.head.to(self.device, self.dtype)
+        self.head.to(self.device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.prepared: WeakKeyDictionary[Packed, Maps] = WeakKeyDictionary()
 
     def run(self, regions: Regions, *, above_pool5: bool) -> Iterator[Layers]:
-        maps = self.head.prepare(regions.stored)
+        maps = self._prepare(regions.stored)
         return (self.head(maps, boxes) for boxes in _box_pieces(regions, self.device))
 
     def layers(self, regions: Regions, *names: str) -> list[np.ndarray]:
@@ -93,10 +95,16 @@ class HeadReader(NetworkReader):
         )
         return pixels.astype(np.float32)
 
+    def _prepare(self, stored: Packed) -> Maps:
+        """Once for proposing, scoring and rescoring."""
+        if stored not in self.prepared:
+            self.prepared[stored] = self.head.prepare(stored)
+        return self.prepared[stored]
+
     def _propose_in(self, tile: Tile, stored: Packed, most: int) -> tuple[np.ndarray, np.ndarray]:
         def work() -> list[torch.Tensor]:
             assert self.head.proposer is not None
-            return [self.head.proposer(self.head.prepare(part_of(stored, tile.whole)).levels)]
+            return [self.head.proposer(self._prepare(part_of(stored, tile.whole)).levels)]
 
         [outputs] = infer(self.device, work)
         require_finite(outputs)

@@ -33,7 +33,8 @@ def map_sides(stored: Packed) -> np.ndarray:
 
 def part_of(stored: Packed, window: np.ndarray) -> Packed:
     """`window` is a box in whole cells."""
-    return Packed(stored.values[:, *slices(window)], stored.scales)
+    values = stored.values[:, *slices(window)]
+    return stored if values.shape == stored.values.shape else Packed(values, stored.scales)
 
 
 def within(boxes: np.ndarray, window: np.ndarray) -> np.ndarray:
