@@ -35,7 +35,8 @@ def preset_values(name: str) -> dict[str, Any]:
     names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
     if name not in names:
         raise RcnnError(f"There is no preset {name!r}. The presets are {', '.join(names)}.")
-    return read_values(PRESETS / f"{name}.yaml")
+    values = read_values(PRESETS / f"{name}.yaml")
+    return merge(preset_values(values.pop("like")), values) if "like" in values else values
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

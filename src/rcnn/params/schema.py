@@ -40,6 +40,7 @@ class FeatureParams(Block):
     crop: Literal["warp", "square", "square_with_context"] = "warp"
     map_size: Annotated[int, Field(ge=64, le=14_000)] | Literal["auto"] = 448
     map_scale: Annotated[float, Field(ge=0.001, le=16)] | None = None
+    map_budget: Annotated[float, Field(ge=0.05, le=4)] = 1
     map_tile: Annotated[int, Field(ge=16, le=128)] | None = None
     map_views: Annotated[int, Field(ge=1, le=4)] = 1
     map_detail: bool = False

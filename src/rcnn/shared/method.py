@@ -14,7 +14,7 @@ from rcnn.networks.regions import Extractor, LayerReader, Regions
 from rcnn.networks.runtime import Runtime, choose_runtime
 from rcnn.params.schema import FeatureParams, Params
 from rcnn.shared.map_regions import DETAIL_CHANNELS, MapRegions
-from rcnn.shared.scale import USUAL_SIZE
+from rcnn.shared.scale import usual_size
 lazy from rcnn.shared.map_readers import HeadReader, PoolingReader
 lazy from rcnn.shared.maps import MapExtractor
 
@@ -34,7 +34,9 @@ def list_stages(params: Params) -> list[Stage]:
         DATASET,
         *(proposals_from_images(params, split) for split in SPLITS if not learned),
         Stage("weights", ("features.backbone",), inputs=("weights",)),
-        Stage("scale", ("features.backbone", *SCALE, *views), inputs=("train_labels",)),
+        Stage(
+            "scale", ("features.backbone", *SCALE, "features.map_budget", *views), inputs=("train_labels",)
+        ),
     ]
     stages += [
         Stage(
@@ -104,7 +106,7 @@ def make_regions(boxes: np.ndarray, width: int, height: int, stored: Packed) -> 
 
 def stored_bytes(params: FeatureParams, boxes: int) -> float:
     backbone = describe(params.backbone)
-    size = USUAL_SIZE if params.map_size == "auto" else params.map_size
+    size = usual_size(params) if params.map_size == "auto" else params.map_size
     values = (size / backbone.stride) ** 2 * (
         backbone.layers * backbone.channels + DETAIL_CHANNELS * params.map_detail
     )

@@ -29,6 +29,10 @@ class Scale(TypedDict):
     map_views: int
 
 
+def usual_size(params: FeatureParams) -> int:
+    return _rounded(USUAL_SIZE * np.sqrt(params.map_budget), USUAL_SIZE)
+
+
 def map_shape(width: int, height: int, params: FeatureParams, zoom: float = 1) -> tuple[int, int]:
     """The columns and rows of an image's map."""
     assert params.map_size != "auto"
@@ -54,9 +58,9 @@ def choose_scale(samples: Sequence[Sample], params: FeatureParams, most_views: i
         map_views=1,
     )
     if params.map_size == "auto" and not params.map_scale:
-        scale = _fit_to_objects(samples, describe(params.backbone).stride)
+        scale = _fit_to_objects(samples, params)
     cells = count_cells(samples, params.model_copy(update=scale))
-    fitting = np.count_nonzero(cells * np.cumsum(np.square(VIEW_ZOOMS)) <= SPARE_CELLS)
+    fitting = np.count_nonzero(cells * np.cumsum(np.square(VIEW_ZOOMS)) <= SPARE_CELLS * params.map_budget)
     return scale | {"map_views": int(np.clip(fitting, 1, most_views))}
 
 
@@ -81,8 +85,9 @@ def object_cells(samples: Sequence[Sample], params: FeatureParams) -> np.ndarray
     )
 
 
-def _fit_to_objects(samples: Sequence[Sample], stride: int) -> Scale:
+def _fit_to_objects(samples: Sequence[Sample], params: FeatureParams) -> Scale:
     """Images get one size, like photos. Where objects keep their size in pixels instead, they get one factor."""
+    stride, budget, size = describe(params.backbone).stride, params.map_budget, usual_size(params)
     sides = np.array([_side(sample) for sample in samples])
     objects = [_object_sides(sample) for sample in samples]
     one_factor = _keep_their_pixels(sides, objects)
@@ -92,13 +97,15 @@ def _fit_to_objects(samples: Sequence[Sample], stride: int) -> Scale:
     small = np.quantile(
         np.concatenate([each * factor for each, factor in zip(objects, to_typical, strict=True)]), 0.25
     )
-    affordable = stride * np.sqrt(SPARE_CELLS / np.square(sides * to_typical).sum())
-    wanted = np.clip(affordable, FEWEST_CELLS * stride / small, ENOUGH_CELLS * stride / small)
+    affordable = stride * np.sqrt(SPARE_CELLS * budget / np.square(sides * to_typical).sum())
+    # Small objects give way to the budget more slowly, since they are lost altogether.
+    cell = budget**0.25 * stride / small
+    wanted = np.clip(affordable, FEWEST_CELLS * cell, ENOUGH_CELLS * cell)
     largest = stride * np.sqrt(MOST_CELLS / 2) / (sides * to_typical).max()
-    usual = min(USUAL_SIZE / typical, USUAL_ENLARGEMENT)
+    usual = min(size / typical, USUAL_ENLARGEMENT * np.sqrt(budget))
     if wanted <= usual and not one_factor:
         return Scale(
-            map_size=max(64, min(USUAL_SIZE, _rounded(usual * typical, USUAL_SIZE))),
+            map_size=max(64, min(size, _rounded(usual * typical, USUAL_SIZE))),
             map_scale=None,
             map_views=1,
         )
