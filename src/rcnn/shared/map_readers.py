@@ -27,8 +27,8 @@ CPU_POOLED_AT_ONCE = 100  # keeps pooling's strips in the cache
 GPU_POOLED_AT_ONCE = 2000
 # A head with a pyramid takes a large map in parts, so that its time is linear and its memory flat.
 PART_SIDE, PART_MARGIN = 64, 8
-# The candidates for proposals in a part: all that score this, and at least so many.
-LOWEST_LOGIT, FEWEST_CANDIDATES = -3, 300
+# The candidates for proposals in a part: all that score this, and at least so many, or one for so many cells.
+LOWEST_LOGIT, FEWEST_CANDIDATES, CELLS_A_CANDIDATE = -3, 100, 5
 
 
 class PoolingReader(NetworkReader):
@@ -108,8 +108,9 @@ class HeadReader(NetworkReader):
 
         [outputs] = infer(self.device, work)
         require_finite(outputs)
-        candidates = max(FEWEST_CANDIDATES, int(np.count_nonzero(outputs[:, 0] > LOWEST_LOGIT)))
         columns, rows = sizes(tile.whole).tolist()
+        likely = int(np.count_nonzero(outputs[:, 0] > LOWEST_LOGIT))
+        candidates = max(likely, FEWEST_CANDIDATES, columns * rows // CELLS_A_CANDIDATE)
         boxes, scores = best_boxes(outputs, columns, rows, candidates)
         boxes = boxes + np.tile(tile.whole[:2], 2)
         # Both parts keep a box on the seam, which is better than neither. Suppression later drops one.

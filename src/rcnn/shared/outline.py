@@ -1,13 +1,14 @@
-"""A close look at each region, from which its four sides are placed (after Wang et al., Side-Aware Boundary Localization).
+"""A close look at each region, from which its four sides are placed.
 
-The sides share one set of weights, so each object teaches four times.
+As in Wang et al.'s Side-Aware Boundary Localization, each side is found from a profile across it. The sides share
+one set of weights, so each object teaches four times.
 """
 
 import torch
 from torch import nn
 from torch.nn.functional import gelu, normalize
 
-from rcnn.shared.pooling import box_weights, pool, pool_each
+from rcnn.shared.pooling import box_weights, pool_each, sample
 from rcnn.shared.pyramid import FINE_CHANNELS
 
 CORE, SURROUNDINGS = -0.2, 0.3  # as context around the box
@@ -27,7 +28,7 @@ class Outline(nn.Module):
         nn.init.zeros_(self.shift.bias)
 
     def look(self, fine: torch.Tensor, directions: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
-        """(N, 2 * bins, 2 * bins, C): the finest level, and how alike each place is to the region's core and surroundings.
+        """(N, 2 * bins, 2 * bins, C): the finest level, and its likeness to the region's core and surroundings.
 
         `directions` are the backbone's cells as unit vectors. Their likeness outlines an object without any training.
         """
@@ -37,11 +38,13 @@ class Outline(nn.Module):
         weights = torch.stack([core, wide * (1 + 2 * SURROUNDINGS) ** 2 - whole], 1).to(cells.dtype)
         likeness = normalize(weights.flatten(0, 1) @ cells, eps=1e-4) @ cells.T
         likeness = pool_each(likeness.view(-1, 2, rows, columns), boxes, 2 * self.bins, self.context)
-        return gelu(pool(fine, boxes, 2 * self.bins, self.context) + self.likeness(LIKENESS_GAIN * likeness))
+        return gelu(
+            sample(fine, boxes, 2 * self.bins, self.context) + self.likeness(LIKENESS_GAIN * likeness)
+        )
 
     def forward(self, grid: torch.Tensor, fc7: torch.Tensor) -> torch.Tensor:
         """Offsets, to first order, from what is seen on the way in from each side."""
-        across, down = (torch.cat([grid.mean(axis), grid.max(axis).values], 2) for axis in (1, 2))
+        across, down = (torch.cat([grid.mean(axis), grid.amax(axis)], 2) for axis in (1, 2))
         inward = torch.stack(
             [each[:, : self.bins] for each in (across, down, across.flip(1), down.flip(1))], 1
         )

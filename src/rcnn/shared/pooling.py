@@ -1,6 +1,7 @@
 """Regions pooled from a shared map, as two matrix products. Boxes here are fractions of the image."""
 
 import torch
+from torch.nn.functional import grid_sample
 
 SMALLEST_SIDE = 1e-3
 
@@ -15,6 +16,16 @@ def pool(cells: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) ->
     across, down = _grid_shares(boxes, width, height, bins, context, cells.dtype)
     strips = (down.flatten(0, 1) @ cells.flatten(1)).view(-1, width, channels)
     return (across.repeat_interleave(bins, 0) @ strips).view(-1, bins, bins, channels)
+
+
+def sample(cells: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) -> torch.Tensor:
+    """Like `pool`, with the value at each bin's centre. Its time does not grow with the map."""
+    steps = ((torch.arange(bins, device=boxes.device) + 0.5) / bins * 2 - 1) * (1 + 2 * context)
+    places = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2).flatten(0, 1)
+    start, end = boxes[:, None, :2], boxes[:, None, 2:]
+    points = start + end - 1 + (end - start) * places  # torch counts from -1 to 1
+    values = grid_sample(cells.float().permute(2, 0, 1)[None], points[None], align_corners=False)
+    return values[0].flatten(1).T.contiguous().to(cells.dtype).view(-1, bins, bins, cells.shape[2])
 
 
 def pool_each(maps: torch.Tensor, boxes: torch.Tensor, bins: int, context: float) -> torch.Tensor:
