@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from training.toy_examples import Killed, Memory, sample
@@ -13,11 +14,12 @@ from rcnn.networks.network import Network
 from rcnn.networks.packing import pack
 from rcnn.networks.runtime import choose_runtime
 from rcnn.params.schema import FinetuneParams
-from rcnn.shared import proposer
+from rcnn.shared import head_training, proposer
 from rcnn.shared.crops import draw_crop, mirrored, whole_image
 from rcnn.shared.head_training import finetune_head
 from rcnn.shared.map_regions import DETAIL_CHANNELS, MapRegions, map_sides
 from rcnn.shared.maps import _detail
+from rcnn.shared.schedule import CROPS_A_STEP
 from rcnn.training import descent
 from rcnn.training.examples import Example
 
@@ -72,6 +74,28 @@ def test_a_crowd_in_a_map_of_many_parts_has_no_object_lost_or_doubled():
     found, nearest = found[overlap > 0.1], nearest[overlap > 0.1]
     assert len(found) == len(set(nearest)) > 0.99 * len(labelled.boxes) > 500
     assert np.mean(found.labels == labelled.labels[nearest]) > 0.98
+
+
+def test_the_gradients_of_a_step_are_autograds(monkeypatch):
+    """fc6's is put together by hand."""
+    losses, crop_loss = [], head_training._crop_loss
+
+    def recorded(head, *arguments):
+        loss, passes = crop_loss(head, *arguments)
+        losses.append(torch.autograd.grad(loss / CROPS_A_STEP, list(head.parameters()), retain_graph=True))
+        return loss, passes
+
+    def one_step(head, new, load, set_gradients, *_):
+        set_gradients(load(0))
+        for weight, *pieces in zip(head.parameters(), *losses, strict=True):
+            torch.testing.assert_close(weight.grad, sum(pieces))
+        assert head.fc6.weight.grad.any()
+
+    monkeypatch.setattr(head_training, "training_type", lambda *_: torch.float32)
+    monkeypatch.setattr(head_training, "_crop_loss", recorded)
+    monkeypatch.setattr(head_training, "descend", one_step)
+    train(Memory(), 1)
+    assert len(losses) == CROPS_A_STEP
 
 
 def test_neither_a_resume_nor_the_workers_change_the_head(monkeypatch):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from rcnn.networks.runtime import choose_runtime
 from rcnn.networks.weights import prepare_network
 from rcnn.params.schema import FeatureParams
 from rcnn.shared.method import open_extractor
-from rcnn.shared.pooling import pool
+from rcnn.shared.pooling import box_weights, pool, pool_each, sample
 
 START, SIDE = st.floats(0.25, 0.5), st.floats(0.01, 0.25)
 
@@ -31,6 +32,20 @@ def test_pooling_agrees_with_roi_align_on_a_smooth_map(x, y, width, height, bins
     torch.testing.assert_close(
         pool(cells, box, bins, context), expected.permute(0, 2, 3, 1), atol=0.01, rtol=0
     )
+
+
+@given(START, START, SIDE, SIDE, st.integers(1, 7))
+def test_the_other_forms_of_pooling_agree_with_it_and_with_roi_align(x, y, width, height, bins):
+    cells = torch.randn(9, 12, 2, generator=torch.Generator().manual_seed(0))
+    box, close = (
+        torch.tensor([[x, y, x + width, y + height]]),
+        partial(torch.testing.assert_close, atol=1e-3, rtol=0),
+    )
+    close(pool_each(cells.permute(2, 0, 1)[None], box, bins, 0.2), pool(cells, box, bins, 0.2))
+    close(box_weights(box, 12, 9, 0.2) @ cells.flatten(0, 1), pool(cells, box, 1, 0.2)[0, 0])
+    grown = (box + 0.2 * torch.tensor([-width, -height, width, height])) * torch.tensor([12, 9, 12, 9])
+    expected = roi_align(cells.permute(2, 0, 1)[None], [grown], bins, sampling_ratio=1, aligned=True)
+    close(sample(cells, box, bins, 0.2), expected.permute(0, 2, 3, 1))
 
 
 def test_outside_the_image_counts_as_zero():

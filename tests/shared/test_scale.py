@@ -35,6 +35,12 @@ def test_large_objects_get_the_usual_size_and_small_images_are_not_blown_up():
     assert chosen(dataset((100, 60))).map_size < 170
 
 
+def test_a_quarter_of_the_budget_halves_the_size_but_less_so_for_small_objects():
+    quarter = AUTO.model_copy(update={"map_budget": 0.25})
+    for samples, share in ((dataset((3000, 900)), 0.5), (dataset((2000, 20), copies=500), 0.71)):
+        assert chosen(samples, quarter).map_size == pytest.approx(share * chosen(samples).map_size, rel=0.01)
+
+
 def test_objects_that_keep_their_pixels_get_one_factor():
     photos, mosaics = dataset((500, 20), (2000, 80)), dataset((500, 20), (2000, 20))
     assert chosen(photos).map_scale is None

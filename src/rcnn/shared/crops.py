@@ -78,7 +78,6 @@ def mirrored(crop: Crop, way: int, *, detail: bool) -> Crop:
     classes that are each other's mirror image stay apart.
     """
     values, boxes = crop.stored.values, np.concatenate([crop.objects.boxes, crop.proposals])
-    channels = np.arange(len(values))
     pixels = np.arange(DETAIL_CHANNELS).reshape(2, 2, DETAIL_SIDE, DETAIL_SIDE, 3)
     if way & 1:
         values, pixels, boxes = (
@@ -99,6 +98,6 @@ def mirrored(crop: Crop, way: int, *, detail: bool) -> Crop:
             boxes[:, [1, 0, 3, 2]],
         )
     if detail:
-        channels[-DETAIL_CHANNELS:] = channels[-DETAIL_CHANNELS:][pixels.ravel()]
+        values = np.concatenate([values[:-DETAIL_CHANNELS], values[-DETAIL_CHANNELS:][pixels.ravel()]])
     objects, proposals = np.split(boxes.astype(np.float32), [len(crop.objects.boxes)])
-    return Crop(Packed(values, crop.stored.scales)[channels], replace(crop.objects, boxes=objects), proposals)
+    return Crop(Packed(values, crop.stored.scales), replace(crop.objects, boxes=objects), proposals)
