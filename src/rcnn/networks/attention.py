@@ -32,7 +32,7 @@ def windows(rows: int, columns: int) -> Sequence[Part]:
     numbers, parts = 1 + np.arange(rows * columns).reshape(rows, columns), []
     spans = (np.array_split(np.arange(side), max(1, round(side / WINDOW_SIDE))) for side in (rows, columns))
     for down, across in product(*spans):
-        weights = np.zeros((rows, columns), np.float32)
+        weights: np.ndarray = np.zeros((rows, columns), np.float32)
         weights[::FAR_STEP, ::FAR_STEP] = FAR_STEP**2
         weights[
             *(slice(max(0, span[0] - WINDOW_MARGIN), span[-1] + 1 + WINDOW_MARGIN) for span in (down, across))

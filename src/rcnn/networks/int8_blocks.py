@@ -24,13 +24,13 @@ class Int8Block(nn.Module):
         self.fc2 = _Linear(block.mlp.fc2, block.ls2["gamma"], rows.GELU_ZERO)
 
     def project(self, tokens: torch.Tensor) -> torch.Tensor:
-        projected = rows.completed(*self.qkv(*rows.normalised(_rows(tokens), *self.norms[0])), None)
+        projected = rows.completed(self.qkv(*rows.normalised(_rows(tokens), *self.norms[0])), None)
         return torch.from_numpy(projected)[None].to(self.dtype)
 
     def finish(self, tokens: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
-        mixed = rows.completed(*self.proj(*rows.plain(_rows(attended))), _rows(tokens))
-        hidden = rows.activated(*self.fc1(*rows.normalised(mixed, *self.norms[1])))
-        return torch.from_numpy(rows.completed(*self.fc2(*hidden), mixed))[None]
+        mixed = rows.completed(self.proj(*rows.plain(_rows(attended))), _rows(tokens))
+        hidden = rows.activated(self.fc1(*rows.normalised(mixed, *self.norms[1])))
+        return torch.from_numpy(rows.completed(self.fc2(*hidden), mixed))[None]
 
 
 class _Linear:
@@ -48,8 +48,7 @@ class _Linear:
         self.scales, self.bias, self.zero = scales * gain, (layer.bias * gain).numpy(), zero
         self.zeros = torch.zeros(len(scales), dtype=torch.int64)
 
-    def __call__(self, values: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The sums, and the steps and bias that they lack."""
+    def __call__(self, values: np.ndarray, steps: np.ndarray) -> rows.Product:
         inputs = torch.from_numpy(values), 1.0, self.zero, self.weights, self.scales, self.zeros, None
         sums = torch.ops.onednn.qlinear_pointwise(*inputs, 1.0, 0, torch.float32, "none", [], "")
         return sums.numpy(), steps, self.bias

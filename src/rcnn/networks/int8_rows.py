@@ -1,12 +1,15 @@
 """What lies between a transformer's 8-bit products, in one pass over each token.
 
-A row of bytes stands for `(byte - zero) * step`, with a step of its own. A product's `sums` still lack that step
-and the bias.
+A row of bytes stands for `(byte - zero) * step`, with a step of its own.
 """
 
 import numpy as np
 
 from rcnn.compiled import helper, kernel
+
+type Product = tuple[
+    np.ndarray, np.ndarray, np.ndarray
+]  # sums, and the rows' steps and the bias that they lack
 
 SIGNED_ZERO, GELU_ZERO = 128, 12  # GELU goes only a little below zero
 # The normal distribution function is 0.5 + x * P(x * x) within this reach, to 1e-4.
@@ -59,8 +62,9 @@ def normalised(
 
 
 @kernel
-def activated(sums: np.ndarray, earlier_steps: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def activated(product: Product) -> tuple[np.ndarray, np.ndarray]:
     """By GELU."""
+    sums, earlier_steps, bias = product
     out, steps = np.empty(sums.shape, np.uint8), np.empty(len(sums), np.float32)
     work = np.empty(len(bias), np.float32)
     for token in range(len(sums)):
@@ -76,8 +80,9 @@ def activated(sums: np.ndarray, earlier_steps: np.ndarray, bias: np.ndarray) -> 
 
 
 @kernel
-def completed(sums: np.ndarray, steps: np.ndarray, bias: np.ndarray, onto: np.ndarray | None) -> np.ndarray:
+def completed(product: Product, onto: np.ndarray | None) -> np.ndarray:
     """In place."""
+    sums, steps, bias = product
     for token in range(len(sums)):
         row, step = sums[token], steps[token]
         for index in range(len(bias)):
