@@ -100,6 +100,7 @@ def build_parser() -> ArgumentParser:
     )
     audit.add_argument("dataset", type=Path, metavar="DATASET", help=DATASET)
     audit.add_argument("--out", type=Path, metavar="PAGE", help="the page of close-ups to write")
+    audit.add_argument("--preset", default="modern", metavar="NAME", help="modern (the default) or fast")
     _add_settings(audit, "a key of params.yaml, as in train")
 
     export = command(
