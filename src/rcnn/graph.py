@@ -3,12 +3,13 @@
 Keys and `dvc.yaml` follow from these declarations, and a stage can read only what it declares.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rcnn.params.block import dotted_keys
 from rcnn.params.schema import Params
 
 SPLITS = ("train", "test")
+FOLDS = 3  # of an audit
 
 # Every stage of either method, in an order that can be run.
 ABOUT = {
@@ -152,4 +153,22 @@ def detecting(
             needs=("dataset", "recall", "model", "detect", "evaluate"),
             inputs=("test_labels",),
         ),
+    ]
+
+
+def auditing(training: list[Stage]) -> list[Stage]:
+    """The stages of `rcnn audit`: a training's own up to the maps, and then one head for each fold."""
+    stages = {stage.name: stage for stage in training}
+    head, maps = stages["finetune_head"], tuple(f"features/{split}" for split in SPLITS)
+    fold = replace(
+        head,
+        params=(*head.params, "proposals.max_boxes", *keys("detect")),
+        needs=("scale", *maps),
+        inputs=("runtime", "train_labels", "test_labels"),
+        function="run",
+    )
+    return [
+        replace(DATASET, function="for_audit"),
+        *(stages[name] for name in ("weights", "scale", *maps)),
+        *(replace(fold, name=f"fold/{index + 1}") for index in range(FOLDS)),
     ]

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from data.folders import IMAGE, read, voc, voc_object
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rcnn.data.dataset import Dataset, Sample
-from rcnn.data.splits import choose_splits, default_test_split, find_split
+from rcnn.data.splits import choose_splits, deal_folds, default_test_split, find_split
 from rcnn.errors import RcnnError
 from rcnn.params.dataset import DatasetParams
 
@@ -127,3 +128,14 @@ def test_classes_on_one_side_only_are_said():
 def test_too_little_to_train_on(splits, message):
     with pytest.raises(RcnnError, match=message):
         choose(dataset(**splits))
+
+
+def test_folds_keep_copies_together_and_spread_a_rare_class(tmp_path):
+    files = {f"{n}.jpg": IMAGE + bytes([n % 12]) for n in range(15)}  # the last three are copies
+    files |= {f"{n}.xml": voc(voc_object(name="rare" if n in (4, 7, 10) else "cat")) for n in range(15)}
+    samples = read(tmp_path, files).samples
+    for seed in range(5):
+        folds = dict(zip((int(sample.id) for sample in samples), deal_folds(samples, seed), strict=True))
+        assert [folds[n] for n in (12, 13, 14)] == [folds[n] for n in (0, 1, 2)]
+        assert {folds[n] for n in (4, 7, 10)} == {0, 1, 2}
+        assert sorted(folds[n] for n in range(12)) == [0] * 4 + [1] * 4 + [2] * 4

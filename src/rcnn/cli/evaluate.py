@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def _unseen(
             if len(models) == 1
             else "One model or the other was trained on each of these images. Compare them on new ones."
         )
-    unseen = [samples[index] for index in np.flatnonzero(~seen)]
+    unseen = list(compress(samples, ~seen))
     who = "the model" if len(models) == 1 else "either model"
     return unseen, fingerprints[~seen], [f"Left out {seen.sum()} images that {who} was trained on"]
 

@@ -1,6 +1,7 @@
 """Which images to train on and which to test on."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.entries import counted
 from rcnn.data.layout import split_name, stem
 from rcnn.errors import RcnnError
+from rcnn.graph import FOLDS
 from rcnn.params.dataset import DatasetParams
 
 AUTO = "auto"
@@ -70,6 +72,31 @@ def choose_splits(dataset: Dataset, params: DatasetParams) -> Splits:
     if missing := sorted(trained - tested):
         notes.append(counted("Classes with no test objects, left out of the mean", missing))
     return Splits(train, test, train_name, test_name, tuple(notes), scored)
+
+
+def audit_splits(dataset: Dataset, params: DatasetParams) -> Splits:
+    """Training's own images, so that its stored maps serve, and as `test` all the others. Copies are no error."""
+    everything = dataset.samples
+    if len(set(photo_ids(filter(_classes, everything)).values())) < FOLDS:
+        raise RcnnError(f"An audit needs at least {FOLDS} different images with objects")
+    try:
+        train = choose_splits(dataset, params).train
+    except RcnnError:  # no training has stored anything
+        train = _hold_out(everything, params)[0]
+    trained = {sample.id for sample in train}
+    return Splits(train, tuple(s for s in everything if s.id not in trained), "train", "others")
+
+
+def deal_folds(samples: Sequence[Sample], seed: int) -> list[int]:
+    """Each image's fold. Copies of a photo stay together, and rare classes are spread over the folds."""
+    photos, images = photo_ids(samples), Counter(name for sample in samples for name in _classes(sample))
+
+    def rarest(sample: Sample) -> tuple[float, str]:
+        return min(((images[name], name) for name in _classes(sample)), default=(math.inf, ""))
+
+    order = dict.fromkeys(photos[sample.id] for sample in sorted(_shuffled(samples, seed), key=rarest))
+    folds = {photo: turn % FOLDS for turn, photo in enumerate(order)}
+    return [folds[photos[sample.id]] for sample in samples]
 
 
 def refuse_copies(splits: Splits) -> None:

@@ -77,7 +77,8 @@ def _yolo(labels: Labels) -> Files:
 
 
 def _coco(labels: Labels) -> Files:
-    images, annotations, serials = [], [], count(1)
+    annotations: list[dict[str, Any]] = []
+    images, serials = [], count(1)
     for key, sample in enumerate(labels.samples, 1):
         images.append({"id": key, "file_name": sample.id, "width": sample.width, "height": sample.height})
         boxes = np.hstack([sample.boxes[:, :2], sizes(sample.boxes)]).astype(float).round(2).tolist()

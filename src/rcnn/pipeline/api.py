@@ -52,18 +52,11 @@ def train(
     `settings` override the preset, as in `{"detect.nms_iou": 0.5}`; one that the run cannot use is refused.
     Finished stages are kept in `.rcnn/` and reused.
     """
-    source = os.fspath(dataset)
-    source = os.path.join(".", source) if Path(source).is_dir() else source  # noqa: PTH118
-    values, settings = preset_values(preset), dotted(settings or {})
-    # A preset's splits and sizes are for its own dataset.
-    if values.get("dataset", {}).get("source") != source:
-        values["dataset"] = {"source": source}
-    params = validate(Params, merge(values, settings))
-    refuse_unused(settings, [params])
+    settings = dotted(settings or {})
+    params = params_for(dataset, preset, settings)
     model, report = _destinations(Path(out))
 
-    workspace = Workspace.here()
-    write_atomically(workspace.state / ".gitignore", "*\n")
+    workspace = open_workspace()
     with workspace.claims.running():
         plan, workers = make_plan(params, workspace), workers or available_cores()
         check_disk(plan, plan.unfinished())
@@ -89,6 +82,25 @@ def train(
             plan.read_json("evaluate", "diagnosis.json"),
             plan.read_json("evaluate", "threshold.json"),
         )
+
+
+def params_for(dataset: str | os.PathLike[str], preset: str, settings: Mapping[str, Any]) -> Params:
+    """`settings` have dotted keys."""
+    source = os.fspath(dataset)
+    source = os.path.join(".", source) if Path(source).is_dir() else source  # noqa: PTH118
+    values = preset_values(preset)
+    # A preset's splits and sizes are for its own dataset.
+    if values.get("dataset", {}).get("source") != source:
+        values["dataset"] = {"source": source}
+    params = validate(Params, merge(values, settings))
+    refuse_unused(settings, [params])
+    return params
+
+
+def open_workspace() -> Workspace:
+    workspace = Workspace.here()
+    write_atomically(workspace.state / ".gitignore", "*\n")
+    return workspace
 
 
 def _say_duration(plan: Plan, workers: int) -> None:

@@ -62,10 +62,11 @@ class Plan:
         return jobs
 
 
-def make_plan(params: Params, workspace: Workspace) -> Plan:
+def make_plan(params: Params, workspace: Workspace, stages: list[Stage] | None = None) -> Plan:
     """Work out every job and write its description. A dataset folder is read, and so checked, on the way."""
-    stages, planner = method_of(params.features).list_stages(params), _Planner(params, workspace)
-    dataset = planner.add(DATASET)
+    first, *others = stages or method_of(params.features).list_stages(params)
+    planner = _Planner(params, workspace)
+    dataset = planner.add(first)
     plan = Plan(params, workspace, planner.results, planner.jobs, planner.images)
     if "dataset" in user_files(params, workspace):
         if not plan.finished(dataset):
@@ -75,9 +76,8 @@ def make_plan(params: Params, workspace: Workspace) -> Plan:
         planner.images |= summary["images"]
     else:
         planner.foresee(dataset)
-    for stage in stages:
-        if stage is not DATASET:
-            planner.add(stage)
+    for stage in others:
+        planner.add(stage)
     return plan
 
 

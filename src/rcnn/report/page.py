@@ -1,20 +1,16 @@
 """A run's report: one HTML page that needs no other file, no network and no script."""
 
-import base64
-import io
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
-from PIL import Image
 
 from rcnn.evaluation.average_precision import Evaluation, evaluate
 from rcnn.evaluation.bootstrap import RESAMPLES, map_interval, paired_difference
 from rcnn.evaluation.error_types import worst_false_positives, worst_misses
 from rcnn.evaluation.object_sizes import ap_by_size
 from rcnn.evaluation.threshold import at_threshold, choose_threshold, commonest_confusions, crossed_f1
-from rcnn.report import figures, gallery, style
+from rcnn.report import figures, gallery
+from rcnn.report.html import render
 from rcnn.report.results import RunResults
 
 CLOSE_UPS, WHOLE_IMAGES = 6, 9
@@ -29,21 +25,8 @@ def render_report(run: RunResults) -> str:
     objects = sum(curve.objects for curve in result.curves.values())
     resamples = RESAMPLES if objects < MANY_OBJECTS else RESAMPLES // 5
     kept = at_threshold(result, choose_threshold(result))
-    environment = Environment(
-        loader=PackageLoader("rcnn.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        svg=_svg_uri,
-        jpeg=_jpeg_uri,
-        flatten=_flatten,
-        points=lambda fraction, sign="": f"{100 * fraction:{sign}z.1f}".replace("-", "\N{MINUS SIGN}"),
-        grouped=lambda number: f"{number:,.0f}",
-    )
-    return environment.get_template("page.html").render(
+    return render(
+        "page.html",
         run=run,
         result=result,
         before=before,
@@ -61,8 +44,6 @@ def render_report(run: RunResults) -> str:
         photos=_photos(run, result, kept["threshold"])
         if all(sample.path for sample in run.samples)
         else None,
-        style=style,
-        gallery=gallery,
     )
 
 
@@ -86,30 +67,3 @@ def _photos(run: RunResults, result: Evaluation, threshold: float) -> dict[str, 
         "missed": [gallery.miss(run.samples[missed.image], missed) for missed in misses],
         "whole": gallery.whole_images(run.samples, result, threshold, WHOLE_IMAGES),
     }
-
-
-def _svg_uri(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(figures.to_svg(figure)).decode()}"
-
-
-def _jpeg_uri(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=80, subsampling=0)  # subsampled colour would smear the thin boxes
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-
-
-def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Dotted keys, with values as they would be typed in params.yaml."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", _as_text(value)
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_as_text, value))}]"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "null" if value is None else str(value)

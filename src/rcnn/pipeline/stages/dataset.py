@@ -2,16 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
-from rcnn.data.dataset import Sample
+from rcnn.data.dataset import Dataset, Sample
 from rcnn.data.files import dataset_files, is_image
 from rcnn.data.reading import read_dataset
 from rcnn.data.scenes import write_scenes
-from rcnn.data.splits import choose_splits, refuse_copies
+from rcnn.data.splits import Splits, audit_splits, choose_splits, refuse_copies
 from rcnn.digests import file_digest
+from rcnn.params.dataset import DatasetParams
 from rcnn.pipeline.context import Context
 from rcnn.pipeline.inputs import SCENES
 from rcnn.pipeline.listings import ImageFile, describe_categories, describe_sample
@@ -19,6 +20,20 @@ from rcnn.progress import say
 
 
 def run(context: Context) -> None:
+    _list(context, _for_training)
+
+
+def for_audit(context: Context) -> None:
+    _list(context, audit_splits)
+
+
+def _for_training(dataset: Dataset, params: DatasetParams) -> Splits:
+    splits = choose_splits(dataset, params)
+    refuse_copies(splits)
+    return splits
+
+
+def _list(context: Context, choose: Callable[[Dataset, DatasetParams], Splits]) -> None:
     params, root = context.params.dataset, context.dataset_root
     synthetic = context.job.inputs["dataset"] == SCENES
     if synthetic:
@@ -27,8 +42,7 @@ def run(context: Context) -> None:
     digests = context.workspace.store.memo.files(root, dataset_files(root))
     digests = {name: digest for name, digest in digests.items() if is_image(name)}
     dataset = read_dataset(root)
-    splits = choose_splits(dataset, params)
-    refuse_copies(splits)
+    splits = choose(dataset, params)
 
     def image_file(sample: Sample) -> ImageFile:
         name = os.path.relpath(str(sample.path), dataset.root)
