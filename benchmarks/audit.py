@@ -1,6 +1,6 @@
 """Spoil 5% of a dataset's labels, and count how many of those mistakes `rcnn audit` ranks first.
 
-    python benchmarks/audit.py DATASET WORK [--images N] [--seed N] [--time] [--set KEY=VALUE ...]
+    python benchmarks/audit.py DATASET WORK [--images N] [--seed N] [--time] [--preset NAME] [--set KEY=VALUE ...]
 
 Only the training split is used. WORK keeps the spoilt copy and the store, so a second run only ranks again.
 """
@@ -114,10 +114,11 @@ def main() -> None:
     parser.add_argument("--images", type=int, help="use only so many, drawn at random")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--time", action="store_true", help="train first, and compare the two times")
+    parser.add_argument("--preset", default="modern")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     mistakes = prepare(arguments.dataset, arguments.work, arguments.images, arguments.seed)
-    settings = [f"--set={setting}" for setting in arguments.set]
+    settings = [f"--preset={arguments.preset}", *(f"--set={setting}" for setting in arguments.set)]
     if arguments.time:
         trained, seconds = rcnn(arguments.work, "train", "spoilt", "--out", "spoilt.model", *settings)
         print(f"training: {seconds:.0f} core-seconds, mAP {100 * trained['map']:.1f}")
