@@ -81,7 +81,9 @@ def audit_splits(dataset: Dataset, params: DatasetParams) -> Splits:
         raise RcnnError(f"An audit needs at least {FOLDS} different images with objects")
     try:
         train = choose_splits(dataset, params).train
-    except RcnnError:  # no training has stored anything
+    except RcnnError:  # as when the splits overlap, which is no reason not to look at the labels
+        if (params.train, params.test) != (AUTO, AUTO):
+            raise
         train = _hold_out(everything, params)[0]
     trained = {sample.id for sample in train}
     return Splits(train, tuple(s for s in everything if s.id not in trained), "train", "others")
