@@ -21,7 +21,7 @@ LOOSE_IOU, TIGHT_IOU = 0.45, 0.75  # between these, a label goes from clearly lo
 LABEL_ODDS = 10  # a label's class is in doubt once another scores this many times as much
 FAINT = 0.06  # a box whose scores add up to this is half in doubt
 MOST_FOR_NOTHING = 0.8  # the detector may just have missed a hard object
-CLASS_POWER, LOOSE_POWER = 0.125, 0.7  # these bring the kinds' doubts to one scale
+CLASS_POWER, LOOSE_POWER = 0.125, 0.5  # these bring the kinds' doubts to one scale
 PART = 0.5  # of its doubt is lost by a detection inside a label of its class
 WEAK_MAP = 0.5
 
