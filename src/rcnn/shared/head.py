@@ -91,7 +91,7 @@ class MapHead(nn.Module):
         evidence = pool(maps.evidence, boxes, 1, 0).flatten(1)
         sides = (boxes[:, 2:] - boxes[:, :2]).clamp(min=SMALLEST_SIDE)
         if self.pyramid:  # it runs on parts of large maps, so only lengths in cells have a meaning
-            cells = upload(np.array(maps.narrow.shape[1::-1], np.float32), boxes.device)
+            cells = torch.stack([boxes.new_full((), side) for side in maps.narrow.shape[1::-1]])
             to_edges = torch.cat([boxes[:, :2] * cells, (1 - boxes[:, 2:]) * cells], 1)
             geometry = torch.cat([(sides * cells).log() - 1.5, 2 * (-to_edges / 2).exp()], 1)
         else:
