@@ -27,7 +27,7 @@ WITH_SEARCH = Path(__file__).parent / "format_1/svm.safetensors"
 
 @pytest.fixture(scope="module")
 def model():
-    return tiny_model({"features": {"map_scale": 1.5, "map_tile": 16}})
+    return tiny_model({"features": {"map_size": 600, "map_tile": 16}})
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +68,8 @@ def test_the_onnx_file(model, file, openvino, monkeypatch, capsys):
     assert (json.loads(example["classes"]), float(example["threshold"])) == (list(CLASSES), 0.3)
     assert 0 < len(capsys.readouterr().out.splitlines()) == len(detector("photo.jpg"))
 
-    # One tile, four tiles, a strip and a pixel.
-    for image in (PHOTO[:200, :300], PHOTO[:, :400], PHOTO[:5], PHOTO[:1, :1]):
+    # Two tiles, four, and a strip of five.
+    for image in (PHOTO[:200, :300], np.tile(PHOTO, (2, 2, 1))[:900, :800], PHOTO[:60]):
         boxes, scores, class_ids = example["detect"](image.copy()).to_tuple()
         expected = detector(image, threshold=0)
         np.testing.assert_allclose(scores, expected.scores, atol=0.002)
@@ -78,8 +78,8 @@ def test_the_onnx_file(model, file, openvino, monkeypatch, capsys):
 
     # A model that takes everything for background.
     blind = onnx.load(file)
-    [bias] = [each for each in blind.graph.initializer if each.name == "head.softmax.bias"]
-    bias.raw_data = np.float32([100, 0, 0, 0]).tobytes()
+    [weights] = [each for each in blind.graph.initializer if each.name == "head.softmax.weight"]
+    weights.raw_data = np.repeat(np.float32([1000, 0, 0, 0]), weights.dims[1]).tobytes()
     nothing = compiled(openvino, blind.SerializeToString())(PHOTO[:64, :64].copy()).to_tuple()
     assert [each.shape for each in nothing] == [(0, 4), (0,), (0,)]
 

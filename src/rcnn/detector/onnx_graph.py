@@ -64,7 +64,8 @@ class DetectionGraph(nn.Module):
             return map_shape(width, height, params)
         assert params.map_size != "auto"
         sides = _sides(width, height)[:2]
-        factor = params.map_scale or params.map_size / sides.prod().sqrt()
+        # Not `prod`, after which OpenVINO gets the sizes wrong.
+        factor = params.map_scale or params.map_size / (sides[0] * sides[1]).sqrt()
         longest = None if params.map_tile or params.map_scale else 3 * params.map_size // self.stride
         columns, rows = (sides * factor / self.stride).round().clamp(4, longest)
         return whole(columns, 4), whole(rows, 4)
