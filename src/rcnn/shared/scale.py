@@ -59,7 +59,8 @@ def choose_scale(samples: Sequence[Sample], params: FeatureParams, most_views: i
     )
     if params.map_size == "auto" and not params.map_scale:
         scale = _fit_to_objects(samples, params)
-    cells = count_cells(samples, params.model_copy(update=scale))
+    chosen = params.model_copy(update=scale)
+    cells = sum(map_cells(sample, chosen) for sample in samples)
     fitting = np.count_nonzero(cells * np.cumsum(np.square(VIEW_ZOOMS)) <= SPARE_CELLS * params.map_budget)
     return scale | {"map_views": int(np.clip(fitting, 1, most_views))}
 
@@ -71,17 +72,14 @@ def describe_scale(scale: Scale) -> str:
     )
 
 
-def count_cells(samples: Sequence[Sample], params: FeatureParams) -> int:
-    return int(sum(np.prod(map_shape(sample.width, sample.height, params)) for sample in samples))
+def map_cells(sample: Sample, params: FeatureParams, view: int = 0) -> int:
+    return int(np.prod(map_shape(sample.width, sample.height, params, VIEW_ZOOMS[view])))
 
 
 def object_cells(samples: Sequence[Sample], params: FeatureParams) -> np.ndarray:
     """How many cells each object spans."""
     return np.concatenate(
-        [
-            _object_sides(each) * np.sqrt(np.prod(map_shape(each.width, each.height, params))) / _side(each)
-            for each in samples
-        ]
+        [_object_sides(each) * np.sqrt(map_cells(each, params)) / _side(each) for each in samples]
     )
 
 

@@ -1,6 +1,5 @@
 """Stage: fine-tune a head on the shared maps."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,7 +13,7 @@ from rcnn.pipeline.context import Context
 from rcnn.pipeline.handover import NO_BOXES, read_network, read_stored, settled, write_network
 from rcnn.pipeline.listings import ImageFile, read_labelled, read_proposals, trained_classes
 from rcnn.shared.head_training import finetune_head
-from rcnn.shared.scale import VIEW_ZOOMS, map_shape
+from rcnn.shared.scale import map_cells
 from rcnn.training.checkpoints import CheckpointFile
 from rcnn.training.examples import Example, training_boxes
 
@@ -44,10 +43,7 @@ def stored_views(context: Context, split: str) -> list[View]:
 
 def count_cells(context: Context, views: Sequence[View]) -> list[int]:
     features = settled(context)
-    return [
-        math.prod(map_shape(image.width, image.height, features, VIEW_ZOOMS[view]))
-        for _, _, image, view in views
-    ]
+    return [map_cells(sample, features, view) for _, sample, _, view in views]
 
 
 def train_head(
