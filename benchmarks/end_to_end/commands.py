@@ -32,6 +32,16 @@ def run(folder: Path) -> None:
         "detect, all images": "detect data --model my.model --threshold 0 --out found.json",
         "evaluate --model": "evaluate data --model my.model",
         "evaluate --detections": "evaluate data --detections found.json",
+        "evaluate, two models": "evaluate data --model my.model --model svm.model",
+        **{
+            f"label, {kind}": f"label {path} --model my.model --format yolo --out labels-{number}"
+            for number, (kind, path) in enumerate(one.items())
+        },
+        "label, all images": "label data --model my.model --format coco --out labels",
+        "audit, after training": "audit data",
+        "export, ONNX": "export --model my.model --out my.onnx",
+        "export, with the backbone": "export --model my.model --out whole.model",
+        "info": "info my.model",
         "store": "store",
     }
     timings = {f"rcnn {name}": timed(f"rcnn {arguments}", folder) for name, arguments in commands.items()}

@@ -54,7 +54,14 @@ def train(checkpoints, steps, workers=1, side=16):
     images = [image(seed, side) for seed in range(24)] + [image(24, side, share=0)]
     examples = [Example(labelled, lambda regions=regions: regions) for labelled, regions in images]
     params = FinetuneParams(
-        steps=steps, optimiser="muon", mirror_maps=True, learning_rate=0.002, decay_steps=None, width=32
+        steps=steps,
+        positives=16,
+        background=48,
+        optimiser="muon",
+        mirror_maps=True,
+        learning_rate=0.002,
+        decay_steps=None,
+        width=32,
     )
     problem = Network({}), examples, CLASSES, SETTINGS.features, params, RUNTIME, checkpoints, workers
     return finetune_head(*problem, cells=[side**2] * len(images), proposes=True)
