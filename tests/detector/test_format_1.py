@@ -53,7 +53,7 @@ def test_saving_it_again_loses_nothing_but_the_old_default_cap(name, tmp_path):
     assert (old["format_version"], old["settings"]["detect"]["max_detections"]) == (1, 300)
     Model.load(FOLDER / f"{name}.safetensors").save(tmp_path / "new")
     new_arrays, new = load_tensors(tmp_path / "new")
-    np.testing.assert_equal(new_arrays, arrays)
+    np.testing.assert_equal(new_arrays, arrays | {"threshold_images": []})
     assert (new["format_version"], new["category_ids"]) == (FORMAT_VERSION, {})
     assert all(new[key] == old[key] for key in ("classes", "backbone", "provenance"))
     old["settings"]["detect"]["max_detections"] = None

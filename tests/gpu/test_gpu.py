@@ -121,12 +121,14 @@ def test_training_and_detection(device, settings, train, tmp_path, monkeypatch):
     def run(device, precision, checkpoints):
         features = FeatureParams(device=device, precision=precision, **SMALL | settings)
         network, losses = train(features, params, checkpoints, tmp_path)
-        return features, network, [row["loss"] for row in losses]
+        curve = [row["loss"] for row in losses]
+        # Rounding reorders learned proposals, so others are drawn, and single steps differ.
+        return features, network, np.mean(curve) if features.map_detail else curve
 
     monkeypatch.setattr(finetuning, "DROPOUT", 0)  # a GPU draws other random numbers
     monkeypatch.setattr(descent, "CHECKPOINT_SECONDS", 0)
     expected = run("cpu", "float32", Memory())[2]
-    redrawn = 0.2 * ("map_detail" in settings)  # rounding reorders learned proposals, so others are drawn
+    redrawn = 0.2 * ("map_detail" in settings)
     assert run(device, "auto", Memory())[2] == pytest.approx(expected, rel=0.1 + redrawn)
     with pytest.raises(Killed):
         run(device, "float32", checkpoints := Memory(die_after=2))

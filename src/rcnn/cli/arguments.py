@@ -129,7 +129,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("dataset", type=Path, metavar="DATASET", help=DATASET)
     scored = evaluate.add_mutually_exclusive_group(required=True)
     scored.add_argument(
-        "--model", type=Path, nargs="+", action="extend", help="a model file, or two to compare"
+        "--model", type=Path, action="append", help="a model file; give it twice to compare two"
     )
     scored.add_argument(
         "--detections", type=Path, metavar="PATH", help="a VOC results folder or a COCO results file"
