@@ -2,8 +2,6 @@
 
 import shlex
 from argparse import Namespace
-from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -36,15 +34,9 @@ def run(arguments: Namespace) -> None:
 
 def _label(detector: Detector, batch: Batch, threshold: float) -> Labels:
     names, samples, scores = distinct_names(batch.paths), [], []
-    waiting: deque[tuple[Path, int, int]] = deque()
-
-    def remembered() -> Iterator[np.ndarray]:
-        for path, pixels in batch:
-            waiting.append((path, pixels.shape[1], pixels.shape[0]))
-            yield pixels
-
-    for found in detector.stream(remembered(), threshold=threshold):
-        path, width, height = waiting.popleft()
+    for found in detector.stream(batch.pictures(), threshold=threshold):
+        assert found.path
+        path, (width, height) = found.path, found.size
         kept = found[sizes(found.boxes).min(axis=1) >= SMALLEST_SIDE]
         samples.append(
             Sample(names[path], path, width, height, kept.boxes, kept.labels, np.zeros(len(kept), bool))
